@@ -1,0 +1,33 @@
+"""scd-edge tells what has changed in a place, and when."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from scd_edge.errors import InputError, ModelError, ScdError
+
+if TYPE_CHECKING:
+    from scd_edge import hamming
+    from scd_edge.change import Change, Region
+    from scd_edge.detector import Detector, Signature
+
+__all__ = [
+    "Change",
+    "Detector",
+    "InputError",
+    "ModelError",
+    "Region",
+    "ScdError",
+    "Signature",
+    "hamming",
+]
+
+# Imported on first use, so that `scd --help` does not wait for OpenCV.
+_HOMES = {"Change": "change", "Region": "change", "Detector": "detector", "Signature": "detector"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "hamming":
+        return import_module("scd_edge.hamming")
+    if name in _HOMES:
+        return getattr(import_module(f"scd_edge.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'scd_edge' has no attribute {name!r}")

@@ -1,0 +1,28 @@
+"""The errors that a user can act on. Anything else that is raised is a bug."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class ScdError(Exception):
+    """A fault outside the program. Its text is one line: the cause, then the remedy."""
+
+
+class InputError(ScdError, ValueError):
+    """An image, video, camera, folder or setting that cannot be used."""
+
+
+class ModelError(ScdError):
+    """A model, bundle or back end that is missing, damaged or wrong."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into the command that installs what is missing."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ScdError(
+            f"this needs {error.name}, which is not installed; "
+            f"in the scd-edge folder, run: pip install '.[{extra}]'"
+        ) from None
