@@ -32,6 +32,10 @@ struct Loops {
   struct WriteEach {
     int32_t* out;
     void take_block(size_t i, Vec distances) { Isa::store(out + i, distances); }
+    void take_four(size_t i, Vec a, Vec b, Vec c, Vec d) {
+      take_block(i, a), take_block(i + kLanes, b);
+      take_block(i + 2 * kLanes, c), take_block(i + 3 * kLanes, d);
+    }
     void take(size_t i, int32_t distance) { out[i] = distance; }
   };
 
@@ -39,6 +43,10 @@ struct Loops {
     Vec lanes = Isa::fill(INT32_MAX);
     int32_t least = INT32_MAX;
     void take_block(size_t, Vec distances) { lanes = Isa::min(lanes, distances); }
+    // As a tree, so that each step does not wait for the one before.
+    void take_four(size_t i, Vec a, Vec b, Vec c, Vec d) {
+      take_block(i, Isa::min(Isa::min(a, b), Isa::min(c, d)));
+    }
     void take(size_t, int32_t distance) { least = distance < least ? distance : least; }
   };
 
@@ -83,9 +91,13 @@ struct Loops {
     }
     const size_t whole = count - count % kLanes;
     Sink local = sink;  // byte loads may alias `sink`, which would keep it out of registers
-#pragma GCC unroll 4
-    for (size_t i = 0; i < whole; i += kLanes)
-      local.take_block(i, block<kWords>(a + i * bytes, kOneQuery ? b : b + i * bytes));
+    const auto at = [&](size_t i) {
+      return block<kWords>(a + i * bytes, kOneQuery ? b : b + i * bytes);
+    };
+    size_t i = 0;
+    for (; i + 4 * kLanes <= whole; i += 4 * kLanes)
+      local.take_four(i, at(i), at(i + kLanes), at(i + 2 * kLanes), at(i + 3 * kLanes));
+    for (; i < whole; i += kLanes) local.take_block(i, at(i));
     sink = local;
     return whole;
   }

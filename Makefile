@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BUILD_INPUTS := pyproject.toml $(wildcard cpp_ext/*)
+
+.PHONY: demo test lint bench shipped
+
+demo: .venv/base.stamp
+	$(BIN)/scd-run --camera demo
+
+test: .venv/dev.stamp
+	$(BIN)/pytest
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/dev.stamp
+	$(BIN)/pytest benchmarks/ --benchmark-only
+
+# Remakes the bundled model from the public data in $SCD_DATA: about an hour on two cores.
+shipped: .venv/dev.stamp
+	$(BIN)/scd train --recipe training/scd-nano.yaml --data "$(SCD_DATA)/train" --out runs/scd-nano
+	cp runs/scd-nano/weights.safetensors scd_edge/shipped/scd-nano.safetensors
+	$(BIN)/scd-export --recipe export/scd-nano.yaml --data "$(SCD_DATA)/train" --out scd_edge/shipped/scd-nano
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/base.stamp: $(BUILD_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install -e .
+	touch $@
+
+.venv/dev.stamp: $(BUILD_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install -e '.[dev]'
+	touch $@ .venv/base.stamp

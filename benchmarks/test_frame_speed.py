@@ -1,0 +1,49 @@
+"""One 512x512 frame, from pixels to an answer. Every method sees the same frames and cores."""
+
+from itertools import cycle
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from scd_edge import Detector
+from scd_edge.catalogue import find_weights
+from scd_edge.models.checkpoint import load_checkpoint
+from scd_edge.sources.demo import DemoScene
+
+pytestmark = pytest.mark.benchmark(group="a 512x512 frame", warmup=True, min_rounds=100)
+
+
+@pytest.fixture(scope="module")
+def frames():
+    """The empty yard, then ten seconds of the box and a walker, with a camera's noise."""
+    scene, rng = DemoScene(), np.random.default_rng(0)
+    drawn = (cv2.resize(scene.draw(t), (512, 512)) for t in [0, *np.arange(16, 26, 0.2)])
+    return [
+        (image + rng.normal(0, 2, image.shape)).clip(0, 255).astype(np.uint8) for image in drawn
+    ]
+
+
+def test_compare_with_reference(benchmark, frames):
+    detector, upcoming = Detector(), cycle(frames[1:])
+    reference = detector.encode(frames[0])
+    assert benchmark(lambda: detector.compare(reference, next(upcoming)).regions)
+
+
+def test_compare_pair(benchmark, frames):
+    detector, upcoming = Detector(), cycle(frames[1:])
+    assert benchmark(lambda: detector.compare(frames[0], next(upcoming)).regions)
+
+
+def test_mog2(benchmark, frames):
+    subtractor, upcoming = cv2.createBackgroundSubtractorMOG2(), cycle(frames)
+    assert benchmark(lambda: subtractor.apply(next(upcoming))).shape == (512, 512)
+
+
+def test_eager_pytorch_pair(benchmark, frames):
+    network = load_checkpoint(find_weights("scd-nano")).network
+    first, *others = (torch.from_numpy(frame[None]) for frame in frames)
+    upcoming = cycle(others)
+    with torch.inference_mode():
+        assert benchmark(lambda: network(first, next(upcoming))).max() > 0.5

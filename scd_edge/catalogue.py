@@ -1,0 +1,54 @@
+"""Where a model's name leads: to the files in the wheel, or to the user's exports."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from scd_edge.errors import ModelError
+
+DEFAULT_MODEL = "scd-nano"
+MANIFEST_FILE = "manifest.json"
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+def exports_folder() -> Path:
+    return user_data_path("scd-edge") / "models"
+
+
+def find_bundle(model: str | os.PathLike[str]) -> Path:
+    """A name or a folder -> a bundle. A shipped name always means the shipped bundle."""
+    named = _named_bundles()
+    if isinstance(model, str) and model in named:
+        return named[model]
+    if (Path(model) / MANIFEST_FILE).is_file():
+        return Path(model)
+    if Path(model).is_file():
+        raise ModelError(
+            f"{model} is not a bundle folder; make one with: scd-export --weights FILE"
+        )
+    raise ModelError(
+        f"there is no model {str(model)!r}; give a folder that scd-export wrote, "
+        f"or one of: {', '.join(named)}"
+    )
+
+
+def find_weights(weights: str) -> Path:
+    """A shipped model's name, or a path -> a PyTorch checkpoint."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.safetensors")}
+    if weights in shipped:
+        return shipped[weights]
+    if not Path(weights).is_file():
+        raise ModelError(
+            f"there are no trained weights for {weights!r}; give a file that `scd train` wrote, "
+            f"or one of: {', '.join(shipped)}"
+        )
+    return Path(weights)
+
+
+def _named_bundles() -> dict[str, Path]:
+    return {
+        manifest.parent.name: manifest.parent
+        for root in (exports_folder(), SHIPPED)
+        for manifest in sorted(root.glob(f"[!.]*/{MANIFEST_FILE}"))
+    }

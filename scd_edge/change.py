@@ -1,0 +1,66 @@
+"""The result of comparing two images."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Region:
+    """One connected patch of change."""
+
+    box: Box  # x0, y0, x1, y1 in 0..1
+    area: float  # its share of the image
+    confidence: float  # its mean score
+
+
+class Change:
+    """What differs. The full-size `score` and `mask` are made only when asked for."""
+
+    def __init__(self, coarse_score: np.ndarray, size_wh: tuple[int, int], threshold: float):
+        self.coarse_score = coarse_score
+        self.size_wh = size_wh
+        self.threshold = threshold
+        self.regions = _regions(coarse_score, threshold)
+
+    @cached_property
+    def score(self) -> np.ndarray:
+        """float32 in 0..1, at the size of the after image."""
+        return cv2.resize(self.coarse_score, self.size_wh, interpolation=cv2.INTER_LINEAR)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """uint8, 255 where changed and 0 elsewhere, at the size of the after image."""
+        return (self.score > self.threshold).view(np.uint8) * np.uint8(255)
+
+    @property
+    def area(self) -> float:
+        """The share of the image that changed."""
+        return sum(region.area for region in self.regions)
+
+    def __repr__(self) -> str:
+        return f"<Change: {len(self.regions)} regions, {self.area:.1%} of the image>"
+
+
+def unit_box(rectangle_xywh: tuple[int, int, int, int], shape: tuple[int, ...]) -> Box:
+    """A rectangle in an array of this shape -> x0, y0, x1, y1 in 0..1."""
+    x, y, width, height = rectangle_xywh
+    return x / shape[1], y / shape[0], (x + width) / shape[1], (y + height) / shape[0]
+
+
+def _regions(score: np.ndarray, threshold: float) -> list[Region]:
+    """Largest first."""
+    changed = score > threshold
+    if not changed.any():
+        return []
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(changed.view(np.uint8))
+    totals = np.bincount(labels[changed], score[changed]).tolist()
+    regions = [
+        Region(unit_box((x, y, width, height), score.shape), area / score.size, total / area)
+        for (x, y, width, height, area), total in zip(stats.tolist()[1:], totals[1:], strict=True)
+    ]
+    return sorted(regions, key=lambda region: -region.area)

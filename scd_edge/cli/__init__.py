@@ -1,0 +1,63 @@
+"""The `scd` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+import typer
+
+from scd_edge.cli.compare import compare
+from scd_edge.cli.console import report_error, show_log
+from scd_edge.cli.evaluate import evaluate
+from scd_edge.cli.export import export
+from scd_edge.cli.run import run
+from scd_edge.cli.train import train
+from scd_edge.errors import ScdError
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run,
+    "compare": compare,
+    "eval": evaluate,
+    "export": export,
+    "train": train,
+}
+
+
+def main() -> NoReturn:
+    _invoke("scd", COMMANDS, sys.argv[1:] or ["--help"])
+
+
+def main_run() -> NoReturn:
+    _invoke("scd-run", {"run": run}, sys.argv[1:])
+
+
+def main_export() -> NoReturn:
+    _invoke("scd-export", {"export": export}, sys.argv[1:])
+
+
+def _invoke(program: str, commands: dict[str, Callable[..., None]], args: list[str]) -> NoReturn:
+    show_log()
+    # We say in one line why a camera did not open; OpenCV would add a dozen.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    app = typer.Typer(
+        help="Tell what has changed in a place, and when." if len(commands) > 1 else None,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, command in commands.items():
+        app.command(name)(command)
+    try:
+        sys.exit(app(args, prog_name=program, standalone_mode=False))
+    except typer.TyperException as error:
+        report_error(f"{error.format_message().rstrip('.')}; see {program} --help")
+    except ScdError as error:
+        report_error(error)
+    except OSError as error:
+        if not error.strerror:
+            raise
+        subject = error.filename or "a file"
+        report_error(f"cannot use {subject}: {error.strerror}; check the path, rights and space")
+    sys.exit(2)

@@ -1,0 +1,40 @@
+"""`scd train`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from scd_edge.cli.console import progress_bar
+from scd_edge.errors import needs_extra
+
+
+def train(
+    data: Annotated[Path, Option(help="A folder of t0/t1/mask pairs, or of scenes.")],
+    out: Annotated[Path, Option(help="The run's folder. Give it again to resume.")],
+    recipe: Annotated[Path | None, Option(help="YAML settings; options win over it.")] = None,
+    model: Annotated[str | None, Option(help="The network.", show_default="scd-nano")] = None,
+    weights: Annotated[
+        str | None, Option(help="Start from this checkpoint, or from a shipped model by name.")
+    ] = None,
+    steps: Annotated[int | None, Option(show_default="6000")] = None,
+    seed: Annotated[int | None, Option(show_default="0")] = None,
+) -> None:
+    """Train a model, and choose its threshold on scenes that it has not seen."""
+    from scd_edge.catalogue import find_weights
+    from scd_edge.settings import read_recipe
+    from scd_edge.training.recipe import TrainingRecipe
+
+    settings = read_recipe(TrainingRecipe, recipe, model=model, steps=steps, seed=seed)
+    with needs_extra("train"):
+        from scd_edge.training import trainer
+
+    with progress_bar("training", settings.steps) as report:
+        path = trainer.train(
+            settings,
+            data,
+            out,
+            start_from=find_weights(weights) if weights else None,
+            on_step=lambda step, loss: report(step, f"loss {loss:.2f}"),
+        )
+    print(path)

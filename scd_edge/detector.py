@@ -1,0 +1,92 @@
+"""Two images in, what changed out."""
+
+import os
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from scd_edge.backends import open_backend
+from scd_edge.catalogue import DEFAULT_MODEL
+from scd_edge.change import Change
+from scd_edge.errors import InputError
+from scd_edge.images import ImageLike, read_rgb, resize, size_of, working_size
+
+# 4:3 and 16:9 may be one view, stretched. Portrait and landscape cannot be.
+MAX_ASPECT_MISMATCH = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """An encoded image, to be compared any number of times."""
+
+    codes: np.ndarray = field(repr=False)  # packed uint8 (rows, columns, bytes)
+    size_wh: tuple[int, int]  # of the image that it came from
+    encoder: str  # the weights, precision and input size: unlike codes are never compared
+
+
+class Detector:
+    """Finds what changed between two images of one view. Threads may share one.
+
+    `model` is a name, a bundle's folder or a checkpoint. `threshold` (0..1) replaces the model's
+    own; a lower one finds more and raises more false alarms.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = DEFAULT_MODEL,
+        backend: str = "auto",
+        threshold: float | None = None,
+    ) -> None:
+        if threshold is not None and not 0 < threshold < 1:
+            raise InputError(f"the threshold is {threshold}; give a value between 0 and 1")
+        self.backend = open_backend(model, backend)
+        self.spec = self.backend.spec
+        self.threshold = self.spec.threshold if threshold is None else threshold
+        self._encoder = (
+            f"{self.spec.weights_sha256[:12]}-{self.backend.precision}-{self.spec.working_side}"
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"{self.spec.name} ({self.backend.precision}) on {self.backend.name}, "
+            f"threshold {self.threshold:g}"
+        )
+
+    def encode(self, image: ImageLike, like: Signature | None = None) -> Signature:
+        """Encode a path, RGB uint8 array or PIL image; with `like`, on that signature's grid."""
+        pixels = read_rgb(image)
+        if like is None:
+            size = working_size(size_of(pixels), self.spec.working_side)
+        else:
+            _require_same_shape(like.size_wh, size_of(pixels))
+            size = like.codes.shape[1] * self.spec.cell_px, like.codes.shape[0] * self.spec.cell_px
+        return Signature(self.backend.encode(resize(pixels, size)), size_of(pixels), self._encoder)
+
+    def compare(self, before: ImageLike | Signature, after: ImageLike | Signature) -> Change:
+        """Each side is an image, or what `encode` made of one."""
+        if not isinstance(after, Signature):
+            after = self.encode(after, like=before if isinstance(before, Signature) else None)
+        if not isinstance(before, Signature):
+            before = self.encode(before, like=after)
+        if not before.encoder == after.encoder == self._encoder:
+            raise InputError(
+                "a signature comes from another model, precision or size; "
+                "encode its image again with this detector"
+            )
+        if before.codes.shape != after.codes.shape:
+            raise InputError(
+                f"the signatures are of images of different shapes, {before.size_wh} and "
+                f"{after.size_wh}; encode one with like= the other"
+            )
+        return Change(
+            self.backend.compare(before.codes, after.codes), after.size_wh, self.threshold
+        )
+
+
+def _require_same_shape(one_wh: tuple[int, int], other_wh: tuple[int, int]) -> None:
+    mismatch = (one_wh[0] / one_wh[1]) / (other_wh[0] / other_wh[1])
+    if max(mismatch, 1 / mismatch) > MAX_ASPECT_MISMATCH:
+        raise InputError(
+            "the images are {}x{} and {}x{}, so they cannot show the same view; "
+            "rotate or crop one to match".format(*one_wh, *other_wh)
+        )

@@ -1,0 +1,66 @@
+"""The pairs that an export is calibrated and checked on."""
+
+from pathlib import Path
+
+import numpy as np
+
+from scd_edge.errors import InputError
+from scd_edge.images import read_rgb, resize, size_of, working_size
+from scd_edge.pairs import folders_under, pictures_with_masks
+from scd_edge.sources.demo import DemoScene
+from scd_edge.sources.video import VideoFile
+
+SAMPLE_IMAGES = 64
+ImagePair = tuple[np.ndarray, np.ndarray]
+
+
+def drawn_pairs(side: int) -> list[ImagePair]:
+    """Moments of the demo scene, for when there are no real images."""
+    scene = DemoScene()
+    before = _fitted(scene.draw(0), side)
+    return [(before, _fitted(scene.draw(time_s), side)) for time_s in (7, 21, 40)]
+
+
+def real_pairs(data: Path, side: int) -> list[ImagePair]:
+    """Images from all over a folder or video, each beside a copy with a patch of the next."""
+    images = _folder_images(data, side) if data.is_dir() else _video_images(data, side)
+    if not images:
+        raise InputError(f"{data} holds no images; give a folder of pictures or a video")
+    pairs = []
+    for before, donor in zip(images, images[1:] + images[:1], strict=True):
+        width, height = size_of(before)
+        patch = np.s_[height // 4 : height // 2, width // 4 : width // 2]
+        # Dimmed and nudged, so that the unchanged cells differ a little, as real ones do.
+        after = (np.roll(before, 2, axis=1) * 0.8).astype(np.uint8)
+        after[patch] = resize(donor, (width, height))[::-1, ::-1][patch]
+        pairs.append((before, after))
+    return pairs
+
+
+def _folder_images(root: Path, side: int) -> list[np.ndarray]:
+    """Folders take turns, so that one large collection does not crowd out the other scenes."""
+    folders = (folder for folder in folders_under(root) if folder.name != "mask")
+    turns = sorted(
+        (rank, path)
+        for folder in folders
+        for rank, path in enumerate(_shuffled(list(pictures_with_masks(folder))))
+    )
+    return [_fitted(read_rgb(path), side) for _, path in turns[:SAMPLE_IMAGES]]
+
+
+def _video_images(path: Path, side: int) -> list[np.ndarray]:
+    images, every = [], 1
+    for index, frame in enumerate(VideoFile(path).frames()):
+        if index % every == 0:
+            images.append(_fitted(frame.rgb, side))
+        if len(images) == SAMPLE_IMAGES:
+            images, every = images[::2], every * 2
+    return images
+
+
+def _shuffled(paths: list[Path]) -> list[Path]:
+    return [paths[index] for index in np.random.default_rng(0).permutation(len(paths))]
+
+
+def _fitted(image: np.ndarray, side: int) -> np.ndarray:
+    return resize(image, working_size(size_of(image), side))

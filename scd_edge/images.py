@@ -1,0 +1,117 @@
+"""The one way that pictures are read, and scaled for a model."""
+
+import math
+import os
+import re
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from scd_edge.errors import InputError
+
+ImageLike = str | os.PathLike[str] | np.ndarray | Image.Image
+
+IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|bmp|gif|webp|avif|heic|tiff?|p[gp]m)", re.IGNORECASE)
+WORKING_SIDE = 512
+SIDE_STEP = 32
+MIN_SIDE, MAX_SIDE = 64, 4096
+
+
+def read_rgb(image: ImageLike) -> np.ndarray:
+    """Return a path, PIL image or array as an upright RGB uint8 array, (height, width, 3)."""
+    if isinstance(image, np.ndarray):
+        return _checked(image)
+    if isinstance(image, Image.Image):
+        return _checked(_upright_rgb(image))
+    if not isinstance(image, str | os.PathLike):
+        raise InputError(
+            f"got {type(image).__name__} for an image; give a path, an RGB array or a PIL image"
+        )
+    try:
+        with Image.open(existing_file(image)) as opened:
+            return _upright_rgb(opened)
+    except UnidentifiedImageError:
+        raise InputError(f"{image} is not a readable image; save it as JPEG or PNG") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"{image} has over 178 megapixels; scale it down first") from None
+    except PermissionError:
+        raise InputError(f"{image} may not be read; check its permissions") from None
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{image} is cut off or damaged ({error}); copy it again") from None
+
+
+def existing_file(name: str | os.PathLike[str]) -> Path:
+    """Return the path of a file that has something in it, or say what is wrong."""
+    path = Path(name)
+    if not path.exists():
+        raise InputError(f"{path} does not exist; check the path")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give a file")
+    if path.is_file() and path.stat().st_size == 0:
+        raise InputError(f"{path} is empty; copy it again")
+    return path
+
+
+def list_images(folder: Path) -> list[Path]:
+    """List a folder's pictures, frame2 before frame10, without hidden and stray files."""
+    paths = [
+        path
+        for path in folder.iterdir()
+        if IMAGE_SUFFIX.fullmatch(path.suffix)
+        and not path.name.startswith(".")
+        and not path.is_dir()
+    ]
+    return sorted(paths, key=_natural_order)
+
+
+def working_size(size_wh: tuple[int, int], side: int = WORKING_SIDE) -> tuple[int, int]:
+    """The size a model sees: the area of side x side, the same shape, in multiples of 32."""
+    width, height = size_wh
+    scale = side / math.sqrt(width * height)
+
+    def snapped(length: int) -> int:
+        return min(MAX_SIDE, max(MIN_SIDE, round(length * scale / SIDE_STEP) * SIDE_STEP))
+
+    return snapped(width), snapped(height)
+
+
+def size_of(image: np.ndarray) -> tuple[int, int]:
+    """Width, then height."""
+    return image.shape[1], image.shape[0]
+
+
+def resize(image: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
+    """Scale without aliasing."""
+    # Exact halving then one bilinear step is several times faster than INTER_AREA at any ratio.
+    while image.shape[1] >= 2 * size_wh[0] and image.shape[0] >= 2 * size_wh[1]:
+        even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
+        image = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    if size_of(image) == size_wh:
+        return image
+    return cv2.resize(image, size_wh, interpolation=cv2.INTER_LINEAR)
+
+
+def _upright_rgb(image: Image.Image) -> np.ndarray:
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode.startswith("I"):
+        # Pillow's own conversion clips 16-bit grey to white.
+        upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+    return np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))
+
+
+def _checked(image: np.ndarray) -> np.ndarray:
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or image.size == 0:
+        raise InputError(
+            f"got a {image.dtype} array of shape {image.shape} for an image; "
+            "give RGB uint8 of shape (height, width, 3)"
+        )
+    return image
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    parts = re.split(r"([0-9]+)", path.name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]

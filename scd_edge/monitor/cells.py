@@ -1,0 +1,45 @@
+"""Small operations on grids of cells."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from scd_edge import hamming
+from scd_edge.change import Box, unit_box
+
+
+def differing_share(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The share of each code's bits that differ."""
+    return hamming.distance(a, b) / np.float32(8 * a.shape[-1])
+
+
+def grown(cells: np.ndarray, radius: int) -> np.ndarray:
+    kernel = np.ones((2 * radius + 1,) * 2, np.uint8)
+    return cv2.dilate(cells.view(np.uint8), kernel).view(bool)
+
+
+def shrunk(cells: np.ndarray, radius: int) -> np.ndarray:
+    return ~grown(~cells, radius)
+
+
+def patches(cells: np.ndarray, touching: np.ndarray) -> Iterator[np.ndarray]:
+    """The groups of `cells`, joined over gaps of two, that include a cell of `touching`."""
+    _, labels = cv2.connectedComponents(grown(cells, 1).view(np.uint8))
+    for label in np.unique(labels[cells & touching]):
+        yield cells & (labels == label)
+
+
+def box_around(cells: np.ndarray) -> Box:
+    x, y, width, height = cv2.boundingRect(cells.view(np.uint8))
+    return unit_box((x, y, width, height), cells.shape)
+
+
+def shifted(grid: np.ndarray, dy: int, dx: int) -> np.ndarray:
+    """Cell (y, x) goes to (y + dy, x + dx). Zeros come in at the edges."""
+    rows, columns = grid.shape[:2]
+    moved = np.zeros_like(grid)
+    moved[max(dy, 0) : rows + min(dy, 0), max(dx, 0) : columns + min(dx, 0)] = grid[
+        max(-dy, 0) : rows - max(dy, 0), max(-dx, 0) : columns - max(dx, 0)
+    ]
+    return moved

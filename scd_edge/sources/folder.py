@@ -1,0 +1,86 @@
+"""A folder of frames, timed by their names, their EXIF dates or a set interval."""
+
+import logging
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+
+from PIL import ExifTags, Image
+
+from scd_edge.errors import InputError
+from scd_edge.images import list_images, read_rgb
+from scd_edge.sources.base import Frame, Source
+
+log = logging.getLogger(__name__)
+
+# 20240131_235959, 2024-01-31T23-59-59, EXIF's 2024:01:31 23:59:59 and the like
+DATE_AND_TIME = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D{0,4}(\d\d)\D?(\d\d)(?:\D?(\d\d))?", re.ASCII
+)
+
+
+class FrameFolder(Source):
+    def __init__(self, folder: Path, interval_s: float) -> None:
+        self.name, self._folder, self._interval_s = folder.resolve().name, folder, interval_s
+        self._paths = list_images(folder)
+        if len(self._paths) < 2:
+            raise InputError(
+                f"{folder} holds {len(self._paths)} image{'s' * (not self._paths)}; "
+                "give a folder of frames, such as JPEG or PNG files"
+            )
+
+    def frames(self) -> Iterator[Frame]:
+        for time_s, path in self._timed_paths():
+            try:
+                rgb = read_rgb(path)
+            except InputError as error:
+                self.skip(error)
+            else:
+                yield Frame(time_s, rgb.view)
+
+    def _timed_paths(self) -> list[tuple[float, Path]]:
+        for origin, read_date in (("names", _date_in_name), ("EXIF dates", _date_in_exif)):
+            dates = {path: date for path in self._paths if (date := read_date(path))}
+            # A few odd files must not cost all the others their times.
+            if len(dates) > len(self._paths) / 2 and len(set(dates.values())) > 1:
+                log.info("frame times come from their %s", origin)
+                for path in sorted(set(self._paths) - set(dates)):
+                    self.skip(f"{path} has no readable date, unlike the other frames; remove it")
+                return _seconds_from_first(dates)
+        log.info("frames are taken to be %g s apart (--interval)", self._interval_s)
+        return [(index * self._interval_s, path) for index, path in enumerate(self._paths)]
+
+
+def _seconds_from_first(dates: dict[Path, datetime]) -> list[tuple[float, Path]]:
+    first, timed = min(dates.values()), []
+    for date, group in groupby(sorted(dates, key=dates.__getitem__), dates.__getitem__):
+        paths = list(group)  # frames that share a second are spread over it
+        start_s = (date - first).total_seconds()
+        timed += [(start_s + index / len(paths), path) for index, path in enumerate(paths)]
+    return timed
+
+
+def _date_in_name(path: Path) -> datetime | None:
+    return _parse_date(path.stem)
+
+
+def _date_in_exif(path: Path) -> datetime | None:
+    try:
+        with Image.open(path) as image:
+            # Not getexif(): for a PNG that decodes the whole picture.
+            exif = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        return None
+    return _parse_date(str(exif.get(ExifTags.Base.DateTimeOriginal, "")))
+
+
+def _parse_date(text: str) -> datetime | None:
+    if not (found := DATE_AND_TIME.search(text)):
+        return None
+    year, month, day, hour, minute, second = map(int, found.groups("0"))
+    try:
+        return datetime(year, month, day, hour, minute, second)
+    except ValueError:
+        return None

@@ -1,0 +1,120 @@
+"""A video file, read with PyAV."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from scd_edge.errors import InputError
+from scd_edge.images import existing_file
+from scd_edge.sources.base import Frame, Source
+
+# These state their length in a header, so a file that falls short of it has lost its end.
+FORMATS_WITH_LENGTH = {"mp4", "matroska", "avi"}
+LENGTH_TOLERANCE_S = 1.0
+ASSUMED_FPS = 25
+
+
+class VideoFile(Source):
+    def __init__(self, path: Path) -> None:
+        self.name, self._path = path.stem, path
+        self._container = _open(path)
+        self._stream = self._container.streams.video[0]
+        self._frame_s = 1 / float(self._stream.average_rate or ASSUMED_FPS)
+        self._read_from_s = self._read_to_s = 0.0
+        self._damaged_at_s: float | None = None
+        self._reformatter = VideoReformatter()  # setting one up costs more than a frame
+        self._pictures = self._clean_pictures()
+        self._first_two = list(islice(self._pictures, 2))
+        if len(self._first_two) < 2:
+            raise InputError(
+                f"{path} is a single picture, or cut off at its start; give a whole video, "
+                "or for two photos use: scd compare BEFORE AFTER"
+            )
+
+    def frames(self) -> Iterator[Frame]:
+        time_s, last_stamp = -self._frame_s, None
+        with self._container:
+            for picture in chain(self._first_two, self._pictures):
+                # Stamps may be absent, or start again where two recordings were joined.
+                stamp = picture.time
+                step_s = 0 if stamp is None or last_stamp is None else stamp - last_stamp
+                time_s, last_stamp = time_s + (step_s if step_s > 0 else self._frame_s), stamp
+                yield Frame(time_s, partial(self._upright_rgb, picture))
+            self._report_losses()
+
+    def _clean_pictures(self) -> Iterator[av.VideoFrame]:
+        """A smeared picture looks like a change, so after damage wait for a key frame."""
+        smeared = False
+        for packet in self._packets():
+            try:
+                pictures = self._stream.decode(packet)
+                damaged = packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
+            except av.FFmpegError:
+                pictures, damaged = [], True
+            if damaged:
+                smeared = True
+                self._note_damage()
+                continue
+            for picture in pictures:
+                smeared = smeared and not picture.key_frame
+                if not smeared:
+                    yield picture
+
+    def _packets(self) -> Iterator[av.Packet]:
+        try:
+            # Sound counts towards the length too: it may outlast the pictures.
+            for packet in self._container.demux():
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None and packet.time_base:
+                    start_s = float(stamp * packet.time_base)
+                    end_s = start_s + float((packet.duration or 0) * packet.time_base)
+                    self._read_from_s = min(self._read_from_s, start_s)  # below 0 if trimmed
+                    self._read_to_s = max(self._read_to_s, end_s)
+                if packet.stream is self._stream:
+                    yield packet
+        except av.FFmpegError:
+            self._note_damage()
+
+    def _note_damage(self) -> None:
+        if self._damaged_at_s is None:
+            self._damaged_at_s = self._read_to_s - (self._container.start_time or 0) / av.time_base
+
+    def _report_losses(self) -> None:
+        formats = set(self._container.format.name.split(","))
+        stated_s = (self._container.duration or 0) / av.time_base
+        if "avi" in formats:  # FFmpeg shortens an AVI's duration to fit the file
+            stated_s = self._stream.frames * self._frame_s
+        read_s = self._read_to_s - self._read_from_s
+        if formats & FORMATS_WITH_LENGTH and read_s < stated_s - LENGTH_TOLERANCE_S:
+            self.skip(f"{self._path} is cut off at {read_s:.1f} s of {stated_s:.1f}; copy it again")
+        elif self._damaged_at_s is not None:
+            self.skip(
+                f"{self._path} is damaged or cut off at {self._damaged_at_s:.1f} s, "
+                "so frames were passed over; copy it again"
+            )
+
+    def _upright_rgb(self, picture: av.VideoFrame) -> np.ndarray:
+        rgb = self._reformatter.reformat(picture, format="rgb24").to_ndarray()
+        return np.ascontiguousarray(np.rot90(rgb, round(picture.rotation / 90)))
+
+
+def _open(path: Path) -> av.container.InputContainer:
+    remedy = "copy it again, or give a video such as MP4, MKV or AVI"
+    try:
+        # The whitelist keeps a playlist in disguise from reaching the network.
+        container = av.open(
+            str(existing_file(path).absolute()),
+            container_options={"protocol_whitelist": "file"},
+            metadata_errors="ignore",
+        )
+    except av.FFmpegError as error:
+        raise InputError(f"{path} is cut off or not a video ({error.strerror}); {remedy}") from None
+    # FFmpeg would play a text file as terminal output.
+    if not container.streams.video or container.format.name == "tty":
+        raise InputError(f"{path} holds no video; {remedy}")
+    return container

@@ -1,0 +1,1 @@
+"""Training: scenes on disk, synthetic changes and light, and the loop."""

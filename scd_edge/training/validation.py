@@ -1,0 +1,68 @@
+"""Scoring a network on the held-out scenes, and choosing its threshold there."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from scd_edge.images import resize, size_of, working_size
+from scd_edge.models import ChangeModel
+from scd_edge.pairs import CHANGED, Pair
+from scd_edge.scoring import mean_f1, score_set
+from scd_edge.training.light import relight
+from scd_edge.training.objects import ObjectLibrary
+from scd_edge.training.scenes import Scene, by_kind, fit_mask
+
+PAIRS_PER_KIND = 40
+THRESHOLDS = [step / 20 for step in range(2, 19)]
+# F1 is nearly flat around its best threshold, and a higher one raises fewer false alarms.
+F1_SPENT_ON_QUIET = 0.003
+
+
+class Validation:
+    def __init__(self, held_out: list[Scene], objects: ObjectLibrary) -> None:
+        rng = np.random.default_rng(0)
+        self._sets = {}
+        for kind, scenes in by_kind(held_out).items():
+            repeats = 1 if kind == "labelled" else PAIRS_PER_KIND
+            chosen = (scenes * repeats)[:PAIRS_PER_KIND]
+            self._sets[kind] = [_pair(scene, objects, rng) for scene in chosen]
+
+    def run(self, network: ChangeModel) -> tuple[float, dict[str, float]]:
+        """Return the threshold, and the F1 there for each kind of scene."""
+        was_training = network.training
+        network.eval()
+        scores = {
+            kind: score_set(((_score_map(network, pair), pair.mask) for pair in pairs), THRESHOLDS)
+            for kind, pairs in self._sets.items()
+        }
+        network.train(was_training)
+        curve = mean_f1(scores.values())
+        if curve is None:
+            return 0.5, {}
+        best = np.flatnonzero(curve >= curve.max() - F1_SPENT_ON_QUIET)[-1]
+        f1 = {str(kind): float(s.f1[best]) for kind, s in scores.items() if s.f1 is not None}
+        return THRESHOLDS[best], f1
+
+
+def _pair(scene: Scene, objects: ObjectLibrary, rng: Generator) -> Pair:
+    """A pair at the working size. Scenes with no change of their own get an object."""
+    real = scene.draw(rng)
+    size = working_size(size_of(real.mask))
+    before, after = resize(real.before, size), resize(real.after, size).copy()
+    mask = fit_mask(real.mask, size)
+    if scene.kind in ("photo", "webcam"):
+        sprite = objects.draw(rng, size, rng.uniform(40, 140))
+        sprite.paste_into(after)
+        mask[sprite.window][sprite.alpha > 0.5] = CHANGED
+    if scene.kind == "photo":
+        before = relight(before, rng, strength=1)
+    return Pair(before, after, mask)
+
+
+@torch.no_grad()
+def _score_map(network: ChangeModel, pair: Pair) -> np.ndarray:
+    device = next(network.parameters()).device
+    before, after = (
+        torch.tensor(image[None], device=device) for image in (pair.before, pair.after)
+    )
+    return network(before, after)[0].cpu().numpy()

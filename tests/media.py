@@ -1,0 +1,65 @@
+"""Files that the tests make for themselves, and what is known about them."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+from PIL import Image
+
+from scd_edge.sources.demo import BOX_XYWH, HEIGHT, WIDTH, DemoScene
+
+_X, _Y, _W, _H = BOX_XYWH
+BOX = (_X / WIDTH, _Y / HEIGHT, (_X + _W) / WIDTH, (_Y + _H) / HEIGHT)
+BOX_WINDOW = np.s_[_Y : _Y + _H, _X : _X + _W]
+
+
+def box_mask():
+    mask = np.zeros((HEIGHT, WIDTH), np.uint8)
+    mask[BOX_WINDOW] = 255
+    return mask
+
+
+def f1(mask, truth):
+    return 2 * np.count_nonzero(mask & truth) / (np.count_nonzero(mask) + np.count_nonzero(truth))
+
+
+def save_image(pixels, path, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def save_labelled_pair(folder, name, before, after, mask):
+    for part, pixels in (("t0", before), ("t1", after), ("mask", mask)):
+        save_image(pixels, folder / part / f"{name}.png")
+
+
+def demo_frames(length_s=12, fps=5):
+    """The start of the demo, in which the box is left at 7 s."""
+    scene = DemoScene()
+    return [scene.draw(index / fps) for index in range(length_s * fps)]
+
+
+def save_video(frames, path, fps=5, codec="h264", rotation=0, sound_s=0, **container_options):
+    with av.open(str(path), "w", container_options=container_options) as container:
+        stream = container.add_stream(codec, fps, options={"g": "10"})
+        stream.height, stream.width = frames[0].shape[:2]
+        if rotation:
+            stream.set_display_rotation(rotation)
+        if sound_s:
+            sound = container.add_stream("aac", 8000, layout="mono")
+            silence = av.AudioFrame.from_ndarray(
+                np.zeros((1, 8000 * sound_s), "f4"), "fltp", "mono"
+            )
+            silence.sample_rate, silence.pts, silence.time_base = 8000, 0, Fraction(1, 8000)
+            container.mux(sound.encode(silence) + sound.encode(None))
+        for pixels in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+        container.mux(stream.encode(None))
+    return path
+
+
+def cut_off(path, share=0.5):
+    content = path.read_bytes()
+    path.write_bytes(content[: int(len(content) * share)])
+    return path

@@ -1,0 +1,170 @@
+"""The rules of an event, on made-up codes whose score is their plain Hamming distance."""
+
+import numpy as np
+import pytest
+
+from scd_edge.monitor import Monitor, Observation
+from scd_edge.monitor.cells import differing_share
+from scd_edge.monitor.health import featureless
+
+SHAPE = (40, 40, 16)
+BOX, BESIDE, AROUND = np.s_[10:16, 20:28], np.s_[10:16, 28:34], np.s_[6:24, 16:32]
+BOX_EDGES = (0.5, 0.25, 0.7, 0.4)
+
+
+def look(seed):
+    return np.random.default_rng(seed).integers(0, 256, SHAPE, np.uint8)
+
+
+def flipped(codes, share, seed):
+    return codes ^ np.packbits(np.random.default_rng(seed).random((*SHAPE[:2], 128)) < share, -1)
+
+
+class Stage:
+    def __init__(self, dwell_s=10, step_s=0.2):
+        def compare(a, b):
+            return np.clip((differing_share(a, b) - 0.3) * 10 + 0.5, 0, 1)
+
+        self.monitor = Monitor(compare, SHAPE, threshold=0.5, dwell_s=dwell_s, min_area=0.003)
+        self.step_s, self.frame, self.events = step_s, 0, []
+
+    def play(self, seconds, *things, light=0.0, shift=(0, 0), featureless=None):
+        """Each thing is (cells, seed); one with no seed moves, so it looks new in every frame."""
+        for _ in range(round(seconds / self.step_s)):
+            codes = look(0)
+            for cells, seed in things:
+                codes[cells] = look(1000 + self.frame if seed is None else seed)[cells]
+            codes = np.roll(flipped(codes, light, seed=1), shift, (0, 1))
+            seen = Observation(self.frame * self.step_s, codes, featureless)
+            self.report = self.monitor.observe(seen)
+            self.events += self.report.events
+            self.frame += 1
+        return self
+
+    @property
+    def story(self):
+        return [f"{event.type} {getattr(event, 'state', 'change')}" for event in self.events]
+
+
+def test_a_change_is_reported_once_after_the_dwell_and_ends_when_undone():
+    stage = Stage().play(3).play(9.8, (BOX, 1))
+    assert (stage.story, stage.report.pending) == ([], [BOX_EDGES])
+    stage.play(60, (BOX, 1)).play(6)
+    new, end = stage.events
+    assert stage.story == ["new change", "end change"]
+    assert (new.since, new.time) == pytest.approx((3, 13))
+    assert (new.box, new.id) == (BOX_EDGES, end.id)
+
+
+def test_the_reference_is_usable_within_two_seconds():
+    stage = Stage().play(2).play(11, (BOX, 1))
+    assert stage.events[0].since == pytest.approx(2)
+
+
+def test_a_busy_pavement_is_no_change():
+    assert Stage().play(3).play(60, (BOX, None)).story == []
+
+
+def test_repeated_short_stays_do_not_add_up():
+    stage = Stage().play(3)
+    for _ in range(6):
+        stage.play(8, (BOX, 1)).play(0.4)
+    assert stage.story == []
+
+
+@pytest.mark.parametrize("passer_by", [None, 7])
+def test_an_occlusion_neither_resets_the_timer_nor_ends_the_event(passer_by):
+    stage = Stage().play(3).play(2, (BOX, 1)).play(4, (AROUND, passer_by)).play(5, (BOX, 1))
+    stage.play(8, (AROUND, passer_by)).play(20, (BOX, 1))
+    assert stage.story == ["new change"]
+    assert (stage.events[0].since, stage.events[0].time) == pytest.approx((3, 13))
+
+
+def test_someone_in_the_first_frames_leaves_no_ghost_and_no_blind_spot():
+    stage = Stage().play(0.6, (AROUND, 5)).play(2, (AROUND, None)).play(30)
+    assert stage.story == []
+    assert stage.play(11, (BOX, 1)).story == ["new change"]
+
+
+def test_a_box_beside_endless_movement_is_still_reported():
+    stage = Stage().play(3).play(21, (BOX, 1), (np.s_[16:30, 5:35], None))
+    assert [event.box for event in stage.events] == [BOX_EDGES]
+
+
+def test_a_second_object_beside_the_first_is_its_own_event():
+    stage = Stage().play(3).play(15, (BOX, 1)).play(15, (BOX, 1), (BESIDE, 2)).play(6, (BOX, 1))
+    assert stage.story == ["new change", "new change", "end change"]
+    assert stage.events[2].id == stage.events[1].id
+
+
+def test_an_object_that_settles_in_parts_is_one_event():
+    stage = Stage().play(3).play(3, (BOX, 1), (BESIDE, None)).play(15, (BOX, 1), (BESIDE, 2))
+    assert stage.story == ["new change", "update change"]
+
+
+def test_what_a_van_leaves_behind_is_reported():
+    stage = Stage().play(3).play(15, (AROUND, 1)).play(15, (BOX, 2))
+    assert stage.story == ["new change", "end change", "new change"]
+    assert (stage.events[2].box, stage.events[2].since) == (BOX_EDGES, pytest.approx(18))
+
+
+def test_a_speck_is_not_reported():
+    assert Stage().play(3).play(30, (np.s_[5:7, 5:7], 1)).story == []
+
+
+def test_a_nudged_camera_raises_nothing_and_boxes_follow_the_frame():
+    stage = Stage().play(3).play(30, shift=(2, -3))
+    assert stage.story == []
+    stage.play(11, (BOX, 1), shift=(2, -3))
+    assert stage.events[0].box == pytest.approx((0.425, 0.3, 0.625, 0.45))
+
+
+def test_light_that_drifts_far_is_followed_without_absorbing_a_change():
+    stage = Stage().play(3).play(2, (BOX, 1))
+    for light in (0.14, 0.28, 0.42):
+        stage.play(6, (BOX, 1), light=light)
+    assert [change.box for change in stage.report.open] == [BOX_EDGES]
+    assert [line for line in stage.play(6).story if line != "update change"] == [
+        "new change",
+        "end change",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("how", "state"), [({"featureless": "covered"}, "covered"), ({"shift": (0, 12)}, "moved")]
+)
+def test_a_camera_that_cannot_see_says_so_once_and_keeps_its_events(how, state):
+    stage = Stage().play(3).play(11, (BOX, 1)).play(60, **how).play(20, (BOX, 1))
+    assert stage.story == ["new change", f"new {state}", f"end {state}"]
+    assert stage.events[1].since == pytest.approx(14)
+
+
+def test_a_camera_that_starts_dark_learns_when_it_can_see():
+    stage = Stage().play(8, (np.s_[:], 9), featureless="too dark").play(8).play(11, (BOX, 1))
+    assert stage.story == ["new too dark", "end too dark", "new change"]
+
+
+def test_a_view_that_never_holds_still_is_announced():
+    assert Stage().play(20, (np.s_[:], None)).story == ["new unsteady"]
+
+
+def test_featureless_pictures(empty_yard):
+    noise = np.random.default_rng(0).integers(0, 20, empty_yard.shape, np.uint8)
+    assert featureless(noise) == "too dark"
+    assert featureless(noise + 120) == "covered"
+    assert featureless(empty_yard // 4) is None
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_exactly_the_stays_longer_than_the_dwell_are_reported(seed):
+    rng = np.random.default_rng(seed)
+    step_s = float(rng.choice([0.25, 1, 60]))
+    stage, expected = Stage(dwell_s=8 * step_s, step_s=step_s).play(10 * step_s), []
+    for thing in range(1, 7):
+        (y, x), (height, width) = rng.integers(0, 30, 2), rng.integers(3, 10, 2)
+        frames = int(rng.integers(1, 20))
+        if frames > 8:
+            expected.append(stage.frame * step_s)
+        stage.play(frames * step_s, (np.s_[y : y + height, x : x + width], thing)).play(6 * step_s)
+    assert stage.story == ["new change", "end change"] * len(expected)
+    assert [event.since for event in stage.events[::2]] == expected

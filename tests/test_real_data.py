@@ -1,0 +1,57 @@
+"""The shipped model's promises, on public images and clips that it was not trained on."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from commands import command_line, json_lines, new_changes, succeed
+
+CLIPS = ["bottles.mp4", "hall.mp4", "car-park.mp4", "visitors.mp4"]
+
+
+def test_accuracy(real_data):
+    (result,) = json_lines(succeed("scd", "eval", real_data / "test", "--json"))
+    assert "int8" in result["model"]
+    assert result["mean_f1"] >= 0.79
+    assert result["sets"]["unchanged"]["flagged"] <= 0.001
+
+
+def holds(event, point):
+    x0, y0, x1, y1 = event["box"]
+    inside = x0 - 0.03 <= point[0] <= x1 + 0.03 and y0 - 0.03 <= point[1] <= y1 + 0.03
+    return inside and (x1 - x0) * (y1 - y0) <= 1 / 3
+
+
+@pytest.mark.parametrize("clip", CLIPS)
+def test_each_labelled_event_is_reported_and_nothing_else(real_data, clip):
+    truth = json.loads((real_data / "clips/events.json").read_text())[clip]
+    result = succeed("scd-run", "--camera", real_data / "clips" / clip, "--dwell", truth["dwell"])
+    assert all(line["kind"] == "change" for line in json_lines(result))
+    left = new_changes(result)
+    for wanted in truth["events"]:
+        found = [
+            event
+            for event in left
+            if holds(event, wanted["point"]) and abs(event["since"] - wanted["since"]) <= 2.5
+        ]
+        assert len(found) == 1, wanted["what"]
+        left.remove(found[0])
+    for point in truth["optional"]:
+        if allowed := next((event for event in left if holds(event, point)), None):
+            left.remove(allowed)
+    assert left == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
+def test_watching_a_clip_stays_under_300_mb(real_data):
+    # A child's peak starts at its parent's, so a small process has to stand between.
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    run = command_line(
+        "scd-run", "--camera", real_data / "clips/visitors.mp4", "--save-video", "a.mp4"
+    )
+    kilobytes = subprocess.check_output([sys.executable, "-c", measure, *run]).split()[-1]
+    assert 50e6 < int(kilobytes) * 1024 < 300e6
