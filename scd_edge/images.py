@@ -23,13 +23,13 @@ def read_rgb(image: ImageLike) -> np.ndarray:
     """Return a path, PIL image or array as an upright RGB uint8 array, (height, width, 3)."""
     if isinstance(image, np.ndarray):
         return _checked(image)
-    if isinstance(image, Image.Image):
-        return _checked(_upright_rgb(image))
-    if not isinstance(image, str | os.PathLike):
+    if not isinstance(image, str | os.PathLike | Image.Image):
         raise InputError(
             f"got {type(image).__name__} for an image; give a path, an RGB array or a PIL image"
         )
     try:
+        if isinstance(image, Image.Image):
+            return _checked(_upright_rgb(image))
         with Image.open(existing_file(image)) as opened:
             return _upright_rgb(opened)
     except UnidentifiedImageError:
@@ -97,10 +97,17 @@ def resize(image: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
 
 def _upright_rgb(image: Image.Image) -> np.ndarray:
     upright = ImageOps.exif_transpose(image)
-    if upright.mode.startswith("I"):
-        # Pillow's own conversion clips 16-bit grey to white.
-        upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+    if upright.mode[0] in "IF":
+        upright = Image.fromarray(_eight_bit(np.asarray(upright)))
     return np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))
+
+
+def _eight_bit(grey: np.ndarray) -> np.ndarray:
+    """Scale deep grey by the bits that it uses, often 10 or 12 of 16. Pillow would clip it."""
+    peak = float(np.nanmax(grey))
+    if grey.dtype.kind == "f" and peak <= 1:
+        return cv2.convertScaleAbs(grey, alpha=255)
+    return (np.nan_to_num(grey).clip(0) // 2 ** max(0, int(peak).bit_length() - 8)).astype(np.uint8)
 
 
 def _checked(image: np.ndarray) -> np.ndarray:

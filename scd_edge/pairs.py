@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from scd_edge.errors import InputError
 from scd_edge.images import list_images, read_rgb, size_of
@@ -46,7 +47,10 @@ def match_by_name(folders: Sequence[Path]) -> tuple[dict[str, list[Path]], list[
 
 
 def is_labelled_set(folder: Path) -> bool:
-    return all((folder / part).is_dir() for part in LABELLED_PARTS)
+    missing = [part for part in LABELLED_PARTS if not (folder / part).is_dir()]
+    if len(missing) == 1:
+        raise InputError(f"{folder} has no {missing[0]}/; labelled pairs need t0/, t1/ and mask/")
+    return not missing
 
 
 def labelled_sets(root: Path) -> list[Path]:
@@ -77,8 +81,13 @@ def read_pair(before: Path, after: Path, mask: Path) -> Pair:
 
 
 def read_mask(path: Path) -> np.ndarray:
-    """Read a 0/255 or 0/1 mask, in which mid-grey means "not scored"."""
-    level = read_rgb(path).max(axis=2)
+    """Read a mask whose changes are white, 1 or a colour. Mid-grey means "not scored"."""
+    rgb = read_rgb(path)
+    with Image.open(path) as image:
+        if image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 255:
+            raise InputError(f"{path} is partly transparent; save masks as white on black")
+    level = rgb.max(axis=2)
+    level[level - rgb.min(axis=2) >= 64] = CHANGED
     if level.max() == 1:
         return level * np.uint8(CHANGED)
     # Bands, not exact values, so that a mask saved as JPEG reads the same.

@@ -34,6 +34,8 @@ def read_recipe(kind: type[SettingsT], path: Path | None, **overrides: Any) -> S
             raise InputError(
                 f"{path} has the unknown key {key!r}; use {', '.join(kind.model_fields)}"
             ) from None
+        if not path:
+            key = f"--{key.replace('_', '-')}"
         raise InputError(f"{key} cannot be {first['input']!r}; {first['msg'].lower()}") from None
 
 

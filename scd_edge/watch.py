@@ -21,7 +21,7 @@ from scd_edge.sources import Source
 class WatchSettings(Settings):
     dwell: NonNegativeFloat
     min_area: Annotated[float, Field(ge=0, lt=1)]
-    fps: PositiveFloat
+    fps: Annotated[float, Field(gt=0, le=1000)]
     interval: PositiveFloat
 
 
@@ -55,6 +55,7 @@ def watch(
 ) -> Summary:
     """Run until the source ends or `stop` is set. Sinks get every frame, analysed or not."""
     analyst, summary, last_turn = _Analyst(detector, settings), Summary(), None
+    misfits = False  # a run of frames of the wrong shape is reported once
     for frame in source.frames():
         if stop.is_set():
             break
@@ -64,9 +65,11 @@ def watch(
             try:
                 report = analyst.analyse(frame.time_s, pixels)
             except InputError as error:
-                source.skip(f"{source.name} at {frame.time_s:.1f} s: {error}")
+                if not misfits:
+                    source.skip(f"{source.name} from {frame.time_s:.1f} s: {error}")
+                misfits = True
                 continue
-            last_turn = turn
+            last_turn, misfits = turn, False
             summary.add(report)
         for sink in sinks:
             sink.write(frame, report)

@@ -80,7 +80,7 @@ def test_files_as_people_save_them(detector, tmp_path, yard_with_box):
     for path in (sideways, opaque):
         np.testing.assert_array_equal(codes(path), codes(yard_with_box))
     grey = yard_with_box[..., 1]
-    for pixels in (grey, grey.astype(np.uint16) * 257):
+    for pixels in (grey, grey.astype(np.uint16) * 257, grey.astype(np.uint16) * 4):
         path = save_image(pixels, tmp_path / "grey.png")
         np.testing.assert_array_equal(codes(path), codes(np.dstack([grey] * 3)))
 

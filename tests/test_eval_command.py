@@ -30,16 +30,19 @@ def test_sets_are_scored_apart(tmp_path, detector, empty_yard, yard_with_box):
 
 def test_masks_read_the_same_however_they_were_saved(tmp_path):
     mask = box_mask()
-    red = np.dstack([mask, mask * 0, mask * 0])
+    red = np.dstack([mask, mask * 0, mask * 0]) // 2
     for name, pixels in {
         "a.png": mask // 255,
         "b.png": mask > 0,
         "c.png": red,
         "d.jpg": mask,
+        "e.png": mask.astype(np.uint16),
     }.items():
         np.testing.assert_array_equal(
             read_mask(save_image(pixels, tmp_path / name, quality=90)), mask
         )
+    with pytest.raises(InputError, match="transparent"):
+        read_mask(save_image(np.dstack([mask * 0, mask]), tmp_path / "alpha.png"))
     with pytest.raises(InputError, match="no white"):
         read_mask(save_image(mask // 50, tmp_path / "classes.png"))
 
@@ -50,3 +53,5 @@ def test_a_gap_in_the_data_is_an_error_and_not_a_score(tmp_path, empty_yard):
     assert "size of its image" in refusal("scd", "eval", tmp_path)
     save_image(empty_yard, tmp_path / "t1/b.png")
     assert "b.png has no partner" in refusal("scd", "eval", tmp_path)
+    (tmp_path / "mask").rename(tmp_path / "masks")
+    assert "has no mask/" in refusal("scd", "eval", tmp_path)

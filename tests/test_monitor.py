@@ -139,6 +139,11 @@ def test_a_camera_that_cannot_see_says_so_once_and_keeps_its_events(how, state):
     assert stage.events[1].since == pytest.approx(14)
 
 
+def test_time_in_the_dark_is_not_dwell_time():
+    stage = Stage().play(3).play(0.2, (BOX, 1)).play(11, featureless="too dark")
+    assert "new change" not in stage.play(2, (BOX, 1)).story
+
+
 def test_a_camera_that_starts_dark_learns_when_it_can_see():
     stage = Stage().play(8, (np.s_[:], 9), featureless="too dark").play(8).play(11, (BOX, 1))
     assert stage.story == ["new too dark", "end too dark", "new change"]

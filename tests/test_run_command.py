@@ -57,6 +57,8 @@ def test_a_terminal_gets_words(frames, tmp_path):
         ("my clip: é.mkv", {"sound_s": 15}),
         ("old.avi", {"codec": "mpeg4"}),
         ("recorder.ts", {}),
+        ("reordered.avi", {}),
+        ("raw.h264", {}),
     ],
 )
 def test_video_files(frames, tmp_path, name, options):
@@ -69,6 +71,12 @@ def test_phone_video_is_turned_upright(frames, tmp_path, degrees):
     stored = [np.ascontiguousarray(np.rot90(frame, -degrees // 90)) for frame in frames]
     clip = save_video(stored, tmp_path / "phone.mp4", rotation=degrees)
     assert_box_reported(succeed("scd-run", "--camera", clip, "--dwell", 2))
+
+
+def test_joined_recordings_keep_one_clock(frames, tmp_path):
+    parts = [save_video(frames[i : i + 30], tmp_path / f"{i}.ts").read_bytes() for i in (0, 30)]
+    (tmp_path / "joined.ts").write_bytes(b"".join(parts))
+    assert_box_reported(attempt("scd-run", "--camera", "joined.ts", "--dwell", 2), tolerance_s=1.5)
 
 
 def test_a_folder_with_one_bad_frame(frames, tmp_path):

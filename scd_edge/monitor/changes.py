@@ -80,6 +80,11 @@ class Changes:
                 change.announced_cells = count
         return events
 
+    def hide(self, time_s: float) -> None:
+        """While the camera cannot see, everything is hidden, and nothing gains time."""
+        self._stillness.pass_time(time_s)
+        self._pending[:] = False
+
     def _end_restored(self, restored: np.ndarray) -> list[ChangeEvent]:
         events = []
         for change in list(self._open):

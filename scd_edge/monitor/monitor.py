@@ -53,10 +53,12 @@ class Monitor:
 
     def observe(self, seen: Observation) -> Report:
         blindness, changes = (seen.featureless, []) if seen.featureless else self._look(seen)
+        if blindness:
+            self._changes.hide(seen.time_s)
         return Report(
             events=[*self._health.update(seen.time_s, blindness), *changes],
             open=self._changes.open(),
-            pending=[] if blindness else self._changes.pending(),
+            pending=self._changes.pending(),
             blindness=self._health.state,
             has_reference=self._references.usable,
         )

@@ -48,9 +48,14 @@ class Stillness:
         held.since_s[y, x] = self._since_s[slot] = np.where(familiar, self._since_s[slot], time_s)
         self._codes[slot] = np.where(familiar[:, None], self._codes[slot], looks)
         self._in_use[slot] = True
-        self._last_s[slot] = self._time_s = time_s
-        self._in_use &= time_s - self._last_s <= self._patience_s
+        self._last_s[slot] = time_s
+        self.pass_time(time_s)
         return held
+
+    def pass_time(self, time_s: float) -> None:
+        """Every look that was not just seen has been hidden until now."""
+        self._time_s = time_s
+        self._in_use &= time_s - self._last_s <= self._patience_s
 
     def forget(self, cells: np.ndarray) -> None:
         self._in_use &= ~cells

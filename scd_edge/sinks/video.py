@@ -23,6 +23,7 @@ class AnnotatedVideo:
         if path.suffix.lower() not in SUFFIXES:
             raise InputError(f"cannot write video to {path}; end its name in {', '.join(SUFFIXES)}")
         path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"")  # fails now, and by name, where FFmpeg would fail later
         self._live = live
         # In fragments, what is written can be played even after a power cut.
         fragments = {"movflags": "frag_keyframe+empty_moov"} if live else {}

@@ -1,7 +1,6 @@
 """A folder of frames, timed by their names, their EXIF dates or a set interval."""
 
 import logging
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
@@ -12,13 +11,9 @@ from PIL import ExifTags, Image
 from scd_edge.errors import InputError
 from scd_edge.images import list_images, read_rgb
 from scd_edge.sources.base import Frame, Source
+from scd_edge.sources.dates import find_day, find_moment
 
 log = logging.getLogger(__name__)
-
-# 20240131_235959, 2024-01-31T23-59-59, EXIF's 2024:01:31 23:59:59 and the like
-DATE_AND_TIME = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D{0,4}(\d\d)\D?(\d\d)(?:\D?(\d\d))?", re.ASCII
-)
 
 
 class FrameFolder(Source):
@@ -41,13 +36,18 @@ class FrameFolder(Source):
                 yield Frame(time_s, rgb.view)
 
     def _timed_paths(self) -> list[tuple[float, Path]]:
-        for origin, read_date in (("names", _date_in_name), ("EXIF dates", _date_in_exif)):
-            dates = {path: date for path in self._paths if (date := read_date(path))}
+        for origin, read_date in _DATE_READERS:
+            try:
+                dates = {path: date for path in self._paths if (date := read_date(path))}
+            except ValueError:
+                continue  # 61 seconds past the minute: those digits were a counter
+            distinct = len(set(dates.values()))
             # A few odd files must not cost all the others their times.
-            if len(dates) > len(self._paths) / 2 and len(set(dates.values())) > 1:
+            most_are_dated = len(dates) > len(self._paths) / 2 and distinct > 1
+            if most_are_dated and (distinct == len(dates) or read_date is not _day_in_name):
                 log.info("frame times come from their %s", origin)
                 for path in sorted(set(self._paths) - set(dates)):
-                    self.skip(f"{path} has no readable date, unlike the other frames; remove it")
+                    self.skip(f"{path} has no readable date, unlike the other frames; rename it")
                 return _seconds_from_first(dates)
         log.info("frames are taken to be %g s apart (--interval)", self._interval_s)
         return [(index * self._interval_s, path) for index, path in enumerate(self._paths)]
@@ -62,8 +62,12 @@ def _seconds_from_first(dates: dict[Path, datetime]) -> list[tuple[float, Path]]
     return timed
 
 
-def _date_in_name(path: Path) -> datetime | None:
-    return _parse_date(path.stem)
+def _time_in_name(path: Path) -> datetime | None:
+    return find_moment(path.stem)
+
+
+def _day_in_name(path: Path) -> datetime | None:
+    return find_day(path.stem)
 
 
 def _date_in_exif(path: Path) -> datetime | None:
@@ -73,14 +77,7 @@ def _date_in_exif(path: Path) -> datetime | None:
             exif = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         return None
-    return _parse_date(str(exif.get(ExifTags.Base.DateTimeOriginal, "")))
+    return find_moment(str(exif.get(ExifTags.Base.DateTimeOriginal, "")))
 
 
-def _parse_date(text: str) -> datetime | None:
-    if not (found := DATE_AND_TIME.search(text)):
-        return None
-    year, month, day, hour, minute, second = map(int, found.groups("0"))
-    try:
-        return datetime(year, month, day, hour, minute, second)
-    except ValueError:
-        return None
+_DATE_READERS = [("names", _time_in_name), ("EXIF dates", _date_in_exif), ("names", _day_in_name)]

@@ -17,6 +17,7 @@ from scd_edge.sources.base import Frame, Source
 FORMATS_WITH_LENGTH = {"mp4", "matroska", "avi"}
 LENGTH_TOLERANCE_S = 1.0
 ASSUMED_FPS = 25
+MAX_REORDERED_FRAMES = 16
 
 
 class VideoFile(Source):
@@ -24,7 +25,7 @@ class VideoFile(Source):
         self.name, self._path = path.stem, path
         self._container = _open(path)
         self._stream = self._container.streams.video[0]
-        self._frame_s = 1 / float(self._stream.average_rate or ASSUMED_FPS)
+        self._frame_s = 1 / float(self._stream.guessed_rate or ASSUMED_FPS)
         self._read_from_s = self._read_to_s = 0.0
         self._damaged_at_s: float | None = None
         self._reformatter = VideoReformatter()  # setting one up costs more than a frame
@@ -37,13 +38,18 @@ class VideoFile(Source):
             )
 
     def frames(self) -> Iterator[Frame]:
-        time_s, last_stamp = -self._frame_s, None
+        time_s, offset_s = -self._frame_s, None
         with self._container:
             for picture in chain(self._first_two, self._pictures):
-                # Stamps may be absent, or start again where two recordings were joined.
-                stamp = picture.time
-                step_s = 0 if stamp is None or last_stamp is None else stamp - last_stamp
-                time_s, last_stamp = time_s + (step_s if step_s > 0 else self._frame_s), stamp
+                next_s = time_s + self._frame_s
+                if picture.time is not None:
+                    # Stamps start again where recordings were joined. In an AVI they also come
+                    # slightly out of order, which is no join.
+                    earliest_s = time_s - MAX_REORDERED_FRAMES * self._frame_s
+                    if offset_s is None or picture.time + offset_s < earliest_s:
+                        offset_s = next_s - picture.time
+                    next_s = picture.time + offset_s
+                time_s = next_s if next_s > time_s else time_s + self._frame_s / 4
                 yield Frame(time_s, partial(self._upright_rgb, picture))
             self._report_losses()
 
@@ -88,7 +94,7 @@ class VideoFile(Source):
         formats = set(self._container.format.name.split(","))
         stated_s = (self._container.duration or 0) / av.time_base
         if "avi" in formats:  # FFmpeg shortens an AVI's duration to fit the file
-            stated_s = self._stream.frames * self._frame_s
+            stated_s = float(self._stream.frames * (self._stream.time_base or 0))
         read_s = self._read_to_s - self._read_from_s
         if formats & FORMATS_WITH_LENGTH and read_s < stated_s - LENGTH_TOLERANCE_S:
             self.skip(f"{self._path} is cut off at {read_s:.1f} s of {stated_s:.1f}; copy it again")
