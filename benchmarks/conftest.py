@@ -8,6 +8,7 @@ from scd_edge import hamming
 # (slower or peer, ours, the ratio of their medians that is aimed at)
 AT_LEAST = [
     ("test_eager_pytorch_pair", "test_compare_with_reference", 8),
+    ("test_eager_pytorch_network_alone", "test_compare_with_reference", 8),
     ("test_faiss[1]", "test_search[best-1]", 4),
     ("test_faiss[100]", "test_search[best-100]", 10),
 ]

@@ -42,6 +42,12 @@ def test_mog2(benchmark, frames):
 
 
 def test_eager_pytorch_pair(benchmark, frames):
+    detector, upcoming = Detector(backend="torch"), cycle(frames[1:])
+    assert benchmark(lambda: detector.compare(frames[0], next(upcoming)).regions)
+
+
+def test_eager_pytorch_network_alone(benchmark, frames):
+    """Less work than the others: tensors in, and a score map out."""
     network = load_checkpoint(find_weights("scd-nano")).network
     first, *others = (torch.from_numpy(frame[None]) for frame in frames)
     upcoming = cycle(others)

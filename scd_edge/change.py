@@ -54,13 +54,16 @@ def unit_box(rectangle_xywh: tuple[int, int, int, int], shape: tuple[int, ...]) 
 
 def _regions(score: np.ndarray, threshold: float) -> list[Region]:
     """Largest first."""
-    changed = score > threshold
-    if not changed.any():
+    changed = (score > threshold).view(np.uint8)
+    # Labelling costs by area, and most of a frame has not changed.
+    left, top, width, height = cv2.boundingRect(changed)
+    if not width:
         return []
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(changed.view(np.uint8))
-    totals = np.bincount(labels[changed], score[changed]).tolist()
+    window = np.s_[top : top + height, left : left + width]
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(changed[window])
+    totals = np.bincount(labels.ravel(), score[window].ravel()).tolist()
     regions = [
-        Region(unit_box((x, y, width, height), score.shape), area / score.size, total / area)
-        for (x, y, width, height, area), total in zip(stats.tolist()[1:], totals[1:], strict=True)
+        Region(unit_box((left + x, top + y, w, h), score.shape), area / score.size, total / area)
+        for (x, y, w, h, area), total in zip(stats.tolist()[1:], totals[1:], strict=True)
     ]
     return sorted(regions, key=lambda region: -region.area)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from scd_edge.errors import InputError
 
@@ -96,7 +96,9 @@ def resize(image: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
 
 
 def _upright_rgb(image: Image.Image) -> np.ndarray:
-    upright = ImageOps.exif_transpose(image)
+    # exif_transpose copies even a picture that is upright already.
+    turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    upright = ImageOps.exif_transpose(image) if turned else image
     if upright.mode[0] in "IF":
         upright = Image.fromarray(_eight_bit(np.asarray(upright)))
     return np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))
