@@ -9,6 +9,7 @@ from scd_edge.monitor.health import featureless
 
 SHAPE = (40, 40, 16)
 BOX, BESIDE, AROUND = np.s_[10:16, 20:28], np.s_[10:16, 28:34], np.s_[6:24, 16:32]
+NUDGED = "the background, one cell to the right"
 BOX_EDGES = (0.5, 0.25, 0.7, 0.4)
 
 
@@ -33,7 +34,10 @@ class Stage:
         for _ in range(round(seconds / self.step_s)):
             codes = look(0)
             for cells, seed in things:
-                codes[cells] = look(1000 + self.frame if seed is None else seed)[cells]
+                if seed == NUDGED:
+                    codes[cells] = np.roll(codes[cells], 1, axis=1)
+                else:
+                    codes[cells] = look(1000 + self.frame if seed is None else seed)[cells]
             codes = np.roll(flipped(codes, light, seed=1), shift, (0, 1))
             seen = Observation(self.frame * self.step_s, codes, featureless)
             self.report = self.monitor.observe(seen)
@@ -106,6 +110,12 @@ def test_what_a_van_leaves_behind_is_reported():
     stage = Stage().play(3).play(15, (AROUND, 1)).play(15, (BOX, 2))
     assert stage.story == ["new change", "end change", "new change"]
     assert (stage.events[2].box, stage.events[2].since) == (BOX_EDGES, pytest.approx(18))
+
+
+def test_a_thing_put_back_a_little_off_ends_its_event_and_can_be_taken_again():
+    stage = Stage().play(3).play(15, (BOX, 1)).play(30, (np.s_[10:14, 20:29], NUDGED))
+    assert stage.story == ["new change", "end change"]
+    assert stage.play(11, (BOX, 1)).story == ["new change", "end change", "new change"]
 
 
 def test_a_speck_is_not_reported():

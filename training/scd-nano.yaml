@@ -2,7 +2,7 @@
 #   scd train --recipe training/scd-nano.yaml --data $SCD_DATA/train --out runs/scd-nano
 model: scd-nano
 seed: 0
-steps: 14000
+steps: 16000
 batch_pairs: 8
 crop_px: 256
 backbone_rate: 0.0004

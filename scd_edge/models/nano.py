@@ -34,12 +34,14 @@ class Nano(ChangeModel):
                 nn.Sequential(stage("conv_stem"), stage("bn1"), stage("blocks.0")),
                 stage("blocks.1"),
                 stage("blocks.2"),
+                stage("blocks.3"),
             ]
         )
         # Summed, not concatenated: an INT8 concatenation costs as much as a 3x3 convolution.
         self.from_stride4 = _conv(32, NECK_WIDTH, 2, stride=2)
         self.from_stride8 = _conv(64, NECK_WIDTH, 1)
         self.from_stride16 = _conv(96, NECK_WIDTH, 1)
+        self.from_stride32 = _conv(128, NECK_WIDTH, 1)
         self.to_code = nn.Sequential(
             nn.ReLU(),
             _conv(NECK_WIDTH, NECK_WIDTH, 3),
@@ -58,9 +60,8 @@ class Nano(ChangeModel):
         stride4 = self.backbone[0](pixels)
         stride8 = self.backbone[1](stride4)
         stride16 = self.backbone[2](stride8)
-        context = functional.interpolate(
-            self.from_stride16(stride16), scale_factor=2.0, mode="bilinear"
-        )
+        stride32 = self.backbone[3](stride16)
+        context = _doubled(self.from_stride16(stride16) + _doubled(self.from_stride32(stride32)))
         return self.to_code(self.from_stride4(stride4) + self.from_stride8(stride8) + context)
 
     def scores(self, differences: Tensor) -> Tensor:
@@ -96,6 +97,10 @@ def _conv(inputs: int, outputs: int, size: int, stride: int = 1, dilation: int =
         nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False),
         nn.BatchNorm2d(outputs),
     )
+
+
+def _doubled(features: Tensor) -> Tensor:
+    return functional.interpolate(features, scale_factor=2.0, mode="bilinear")
 
 
 def _soft_sign(logits: Tensor, hardness: float) -> Tensor:

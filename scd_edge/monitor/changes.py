@@ -11,7 +11,7 @@ from scd_edge.monitor.events import ChangeEvent, new_id
 from scd_edge.monitor.references import Match
 from scd_edge.monitor.stillness import Held, Stillness
 
-# A thing is seldom put back exactly, so an event ends when this much of it is restored.
+# A thing is seldom put back exactly, so an event ends when this much of it is back, or nearly.
 RESTORED_SHARE = 0.7
 GROWTH_FOR_UPDATE = 1.3
 LONGEST_WAIT_TO_END_S = 5.0
@@ -62,11 +62,11 @@ class Changes:
     ) -> list[ChangeEvent]:
         """`changed` cells differ from the reference and `restored` ones plainly match it."""
         self._time_s, self._shift = time_s, match.shift
-        events = self._end_restored(restored)
+        events = self._end_restored(match, restored)
         if self._put_back.any():
             # What was put back a little off is no new change. What a van left behind is.
             self._put_back &= grown(~restored, 2)
-            restored = restored | (self._put_back & grown(changed & match.nudged(), 1))
+            restored = restored | (self._put_back & grown(changed & match.nudged, 1))
             changed = changed & ~restored
         # Seeing the background again is no occlusion: whatever stood there has gone.
         self._stillness.forget(restored)
@@ -85,10 +85,14 @@ class Changes:
         self._stillness.pass_time(time_s)
         self._pending[:] = False
 
-    def _end_restored(self, restored: np.ndarray) -> list[ChangeEvent]:
+    def _end_restored(self, match: Match, restored: np.ndarray) -> list[ChangeEvent]:
         events = []
         for change in list(self._open):
-            if restored[change.cells].mean() < RESTORED_SHARE:
+            share = restored[change.cells].mean()
+            # A thin thing on a ledge looks like a nudged ledge, but never partly restored.
+            if share > 0.1 and _is_solid(change.cells):
+                share = (restored | match.nudged)[change.cells].mean()
+            if share < RESTORED_SHARE:
                 change.restored_at_s = None
                 continue
             if change.restored_at_s is None:
@@ -120,7 +124,7 @@ class Changes:
 
     def _owner(self, cells: np.ndarray, since_s: float) -> OpenChange | None:
         """An open change's fringe and latecomers are its own; a solid later arrival is not."""
-        solid = bool(shrunk(cells, 1).any())
+        solid = _is_solid(cells)
         around = grown(cells, 3)
         for change in self._open:
             if (around & change.cells).any() and not (solid and since_s > change.opened_s):
@@ -136,3 +140,8 @@ class Changes:
         box = box_around(in_frame if in_frame.any() else change.cells)
         area = float(change.cells.mean())
         return ChangeEvent(type_, change.id, change.since_s, self._time_s, box, area)
+
+
+def _is_solid(cells: np.ndarray) -> bool:
+    """At least three cells across, somewhere."""
+    return bool(shrunk(cells, 1).any())

@@ -1,6 +1,7 @@
 """What the place looks like when nothing has changed, under each light that it has had."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ SHIFT_RADIUS = 3  # cells
 MAX_REFERENCES = 8
 # These were read off the training webcams: day against night, and against other views.
 WHOLE_SCENE_FLOOR = 0.1
-VAGUE, BETTER_ELSEWHERE = 0.94, 1.02
+VAGUE, BETTER_ELSEWHERE = 0.98, 1.02
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,14 @@ class Match:
         """Even by night a view matches best where it stands. A turned one matches nowhere."""
         return self.vagueness > (VAGUE if self.differs_everywhere else BETTER_ELSEWHERE)
 
+    @cached_property
     def nudged(self) -> np.ndarray:
         """Cells whose content is still there, in the next cell."""
         there, _ = hamming.nearest(self.codes, self.reference[None], radius=1)
         back, _ = hamming.nearest(self.reference, self.codes[None], radius=1)
-        return np.maximum(there, back) < SAME_LOOK * 8 * self.codes.shape[-1]
+        nearby = np.maximum(there, back) / (8 * self.codes.shape[-1])
+        # A faint object is near the reference everywhere, but no nearer next door than here.
+        return nearby < np.minimum(SAME_LOOK, 0.75 * differing_share(self.codes, self.reference))
 
 
 class References:
