@@ -118,6 +118,13 @@ def test_a_thing_put_back_a_little_off_ends_its_event_and_can_be_taken_again():
     assert stage.play(11, (BOX, 1)).story == ["new change", "end change", "new change"]
 
 
+def test_a_sliver_counts_again_once_its_place_has_been_clear():
+    sliver = (np.s_[10:12, 20:26], 2)
+    stage = Stage().play(3).play(15, (BOX, 1)).play(90, sliver)
+    assert stage.story == ["new change", "end change"]
+    assert stage.play(61).play(11, sliver).story[2:] == ["new change"]
+
+
 def test_a_speck_is_not_reported():
     assert Stage().play(3).play(30, (np.s_[5:7, 5:7], 1)).story == []
 

@@ -23,6 +23,11 @@ def shrunk(cells: np.ndarray, radius: int) -> np.ndarray:
     return ~grown(~cells, radius)
 
 
+def is_solid(cells: np.ndarray) -> bool:
+    """At least three cells across, somewhere."""
+    return bool(shrunk(cells, 1).any())
+
+
 def patches(cells: np.ndarray, touching: np.ndarray) -> Iterator[np.ndarray]:
     """The groups of `cells`, joined over gaps of two, that include a cell of `touching`."""
     _, labels = cv2.connectedComponents(grown(cells, 1).view(np.uint8))

@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 
 from scd_edge.change import Box
-from scd_edge.monitor.cells import box_around, grown, patches, shifted, shrunk
+from scd_edge.monitor.cells import box_around, grown, is_solid, patches, shifted
 from scd_edge.monitor.events import ChangeEvent, new_id
+from scd_edge.monitor.put_back import PutBack
 from scd_edge.monitor.references import Match
 from scd_edge.monitor.stillness import Held, Stillness
 
@@ -37,7 +38,7 @@ class Changes:
         self._stillness = Stillness(codes_shape, patience_s=dwell_s / 2)
         self._open: list[OpenChange] = []
         self._pending = np.zeros(codes_shape[:2], bool)
-        self._put_back = np.zeros(codes_shape[:2], bool)
+        self._put_back = PutBack(codes_shape[:2])
         self._time_s, self._shift = 0.0, (0, 0)
 
     @property
@@ -54,8 +55,8 @@ class Changes:
 
     def pending(self) -> list[Box]:
         """Boxes around what has changed and stopped moving, but has not yet stayed long enough."""
-        cells = shifted(self._pending & ~grown(self.open_cells, 1), *self._to_frame)
-        return [box_around(p) for p in patches(cells, cells) if p.sum() >= self._min_cells]
+        cells = self._pending & ~grown(self.open_cells, 1)
+        return [self._box(patch) for patch in patches(cells, cells) if self._counts(patch)]
 
     def update(
         self, time_s: float, match: Match, changed: np.ndarray, restored: np.ndarray
@@ -63,11 +64,8 @@ class Changes:
         """`changed` cells differ from the reference and `restored` ones plainly match it."""
         self._time_s, self._shift = time_s, match.shift
         events = self._end_restored(match, restored)
-        if self._put_back.any():
-            # What was put back a little off is no new change. What a van left behind is.
-            self._put_back &= grown(~restored, 2)
-            restored = restored | (self._put_back & grown(changed & match.nudged, 1))
-            changed = changed & ~restored
+        excused = self._put_back.excused(time_s, match, changed)
+        changed, restored = changed & ~excused, restored | excused
         # Seeing the background again is no occlusion: whatever stood there has gone.
         self._stillness.forget(restored)
         held = self._stillness.update(time_s, match.codes, changed)
@@ -90,7 +88,7 @@ class Changes:
         for change in list(self._open):
             share = restored[change.cells].mean()
             # A thin thing on a ledge looks like a nudged ledge, but never partly restored.
-            if share > 0.1 and _is_solid(change.cells):
+            if share > 0.1 and is_solid(change.cells):
                 share = (restored | match.nudged)[change.cells].mean()
             if share < RESTORED_SHARE:
                 change.restored_at_s = None
@@ -100,7 +98,7 @@ class Changes:
             if self._time_s - change.restored_at_s >= min(self._dwell_s / 2, LONGEST_WAIT_TO_END_S):
                 events.append(self._event("end", change))
                 self._open = [other for other in self._open if other is not change]
-                self._put_back |= grown(change.cells, 2)
+                self._put_back.add(self._time_s, change.cells)
         return events
 
     def _gather(self, changed: np.ndarray, held: Held) -> None:
@@ -119,29 +117,25 @@ class Changes:
             since_s = float(np.median(held.since_s[cells]))
             if owner := self._owner(cells, since_s):
                 owner.cells = owner.cells | cells
-            elif cells.sum() >= self._min_cells:
+            elif self._counts(cells):
                 self._open.append(OpenChange(cells, since_s, self._time_s))
 
     def _owner(self, cells: np.ndarray, since_s: float) -> OpenChange | None:
         """An open change's fringe and latecomers are its own; a solid later arrival is not."""
-        solid = _is_solid(cells)
+        solid = is_solid(cells)
         around = grown(cells, 3)
         for change in self._open:
             if (around & change.cells).any() and not (solid and since_s > change.opened_s):
                 return change
         return None
 
-    @property
-    def _to_frame(self) -> tuple[int, int]:
-        return -self._shift[0], -self._shift[1]
+    def _counts(self, cells: np.ndarray) -> bool:
+        return cells.sum() >= self._min_cells and not self._put_back.is_sliver(cells)
+
+    def _box(self, cells: np.ndarray) -> Box:
+        in_frame = shifted(cells, -self._shift[0], -self._shift[1])
+        return box_around(in_frame if in_frame.any() else cells)
 
     def _event(self, type_: Literal["new", "update", "end"], change: OpenChange) -> ChangeEvent:
-        in_frame = shifted(change.cells, *self._to_frame)
-        box = box_around(in_frame if in_frame.any() else change.cells)
-        area = float(change.cells.mean())
+        box, area = self._box(change.cells), float(change.cells.mean())
         return ChangeEvent(type_, change.id, change.since_s, self._time_s, box, area)
-
-
-def _is_solid(cells: np.ndarray) -> bool:
-    """At least three cells across, somewhere."""
-    return bool(shrunk(cells, 1).any())
