@@ -8,7 +8,7 @@ import numpy as np
 from scd_edge.backends import open_backend
 from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.change import Change
-from scd_edge.errors import InputError
+from scd_edge.errors import InputError, ShapeError
 from scd_edge.images import ImageLike, read_rgb, resize, size_of, working_size
 
 # 4:3 and 16:9 may be one view, stretched. Portrait and landscape cannot be.
@@ -86,7 +86,7 @@ class Detector:
 def _require_same_shape(one_wh: tuple[int, int], other_wh: tuple[int, int]) -> None:
     mismatch = (one_wh[0] / one_wh[1]) / (other_wh[0] / other_wh[1])
     if max(mismatch, 1 / mismatch) > MAX_ASPECT_MISMATCH:
-        raise InputError(
+        raise ShapeError(
             "the images are {}x{} and {}x{}, so they cannot show the same view; "
             "rotate or crop one to match".format(*one_wh, *other_wh)
         )

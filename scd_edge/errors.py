@@ -12,6 +12,10 @@ class InputError(ScdError, ValueError):
     """An image, video, camera, folder or setting that cannot be used."""
 
 
+class ShapeError(InputError):
+    """Two images whose shapes rule out that they show one view."""
+
+
 class ModelError(ScdError):
     """A model, bundle or back end that is missing, damaged or wrong."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from scd_edge.detector import Detector, Signature
-from scd_edge.errors import InputError
+from scd_edge.errors import ShapeError
 from scd_edge.monitor import Monitor, Observation, Report
 from scd_edge.monitor.health import featureless
 from scd_edge.settings import Settings
@@ -61,10 +61,9 @@ def watch(
             break
         report = None
         if (turn := math.floor(frame.time_s * settings.fps + 1e-3)) != last_turn:
-            pixels = frame.rgb
             try:
-                report = analyst.analyse(frame.time_s, pixels)
-            except InputError as error:
+                report = analyst.analyse(frame.time_s, frame.rgb)
+            except ShapeError as error:
                 if not misfits:
                     source.skip(f"{source.name} from {frame.time_s:.1f} s: {error}")
                 misfits = True

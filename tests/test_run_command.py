@@ -79,6 +79,14 @@ def test_joined_recordings_keep_one_clock(frames, tmp_path):
     assert_box_reported(attempt("scd-run", "--camera", "joined.ts", "--dwell", 2), tolerance_s=1.5)
 
 
+def test_frames_of_another_shape_are_reported_once_and_passed_over(frames, tmp_path):
+    for index, frame in enumerate(frames):
+        save_image(np.rot90(frame, int(20 <= index < 25)), tmp_path / f"yard/{index}.jpg")
+    result = attempt("scd-run", "--camera", "yard", "--interval", 0.2, "--dwell", 2)
+    assert (result.returncode, result.stderr.count("error: ")) == (2, 1)
+    assert_box_reported(result)
+
+
 def test_a_folder_with_one_bad_frame(frames, tmp_path):
     for index, frame in enumerate(frames):
         save_image(frame[:359, :639], tmp_path / f"yard/frame{index}.jpg")

@@ -29,9 +29,10 @@ class VideoFile(Source):
         self._read_from_s = self._read_to_s = 0.0
         self._damaged_at_s: float | None = None
         self._reformatter = VideoReformatter()  # setting one up costs more than a frame
-        self._pictures = self._clean_pictures()
-        self._first_two = list(islice(self._pictures, 2))
-        if len(self._first_two) < 2:
+        pictures = self._clean_pictures()
+        first_two = list(islice(pictures, 2))
+        self._pictures = chain(iter(first_two), pictures)  # iter, so that the two are let go
+        if len(first_two) < 2:
             raise InputError(
                 f"{path} is a single picture, or cut off at its start; give a whole video, "
                 "or for two photos use: scd compare BEFORE AFTER"
@@ -40,7 +41,7 @@ class VideoFile(Source):
     def frames(self) -> Iterator[Frame]:
         time_s, offset_s = -self._frame_s, None
         with self._container:
-            for picture in chain(self._first_two, self._pictures):
+            for picture in self._pictures:
                 next_s = time_s + self._frame_s
                 if picture.time is not None:
                     # Stamps start again where recordings were joined. In an AVI they also come
