@@ -8,7 +8,7 @@ import numpy as np
 from scd_edge.change import Change
 from scd_edge.detector import Detector
 from scd_edge.drawing import overlay
-from scd_edge.errors import InputError
+from scd_edge.errors import InputError, ShapeError
 from scd_edge.files import write_whole
 from scd_edge.images import read_rgb
 from scd_edge.pairs import match_by_name
@@ -42,7 +42,7 @@ def compare_photos(
     before_rgb, after_rgb = read_rgb(before), read_rgb(after)
     try:
         change = detector.compare(before_rgb, after_rgb)
-    except InputError as error:
+    except ShapeError as error:
         raise InputError(f"{before} and {after}: {error}") from None
     if out:
         _save(change.mask, out / MASKS / f"{after.stem}.png")

@@ -42,11 +42,10 @@ class Summary:
         start = f"{self.frames} frames analysed"
         if not (self.last and self.last.has_reference):
             return f"{start}; nothing could be compared, for that takes 2 s of a still, clear view"
+        blind = "; the camera could not see for part of the time" if self.was_blind else ""
         return (
             f"{start}; changes: {self.changes} reported, {len(self.last.open)} still open, "
-            f"{len(self.last.pending)} not yet still for the dwell time"
-            + "; the camera could not see for part of the time"
-            * self.was_blind
+            f"{len(self.last.pending)} not yet still for the dwell time{blind}"
         )
 
 

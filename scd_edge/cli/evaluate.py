@@ -10,7 +10,7 @@ from typer import Argument, Option
 from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.cli.console import progress_bar
 from scd_edge.cli.options import BackendOption, ModelOption, ThresholdOption, announce
-from scd_edge.errors import InputError
+from scd_edge.errors import InputError, ShapeError
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -65,7 +65,7 @@ def _scores_and_masks(
             pair = read_pair(*paths)
             try:
                 yield detector.compare(pair.before, pair.after).coarse_score, pair.mask
-            except InputError as error:
+            except ShapeError as error:
                 raise InputError(f"{paths[1]}: {error}") from None
 
 

@@ -11,6 +11,8 @@ from scd_edge.monitor.events import Blindness, CameraEvent, new_id
 # In grey levels of a thumbnail, which has no sensor noise left.
 MIN_CONTRAST = 3.0
 DARK_BELOW = 30.0
+# A new camera needs a moment to find its exposure and be learned.
+WAIT_TO_LEARN_S = 10.0
 
 
 def featureless(image: np.ndarray) -> Blindness | None:
@@ -38,8 +40,7 @@ class Health:
             return []
         if self._turned_at_s is None:
             self._turned_at_s = time_s
-        # A new camera needs a moment to find its exposure and be learned.
-        delay_s = 10 if blindness == "unsteady" else self._delay_s
+        delay_s = WAIT_TO_LEARN_S if blindness == "unsteady" else self._delay_s
         if time_s - self._turned_at_s < delay_s:
             return []
         events = [replace(self._open, type="end", time=time_s)] if self._open else []

@@ -26,14 +26,15 @@ class Match:
     reference: np.ndarray
     codes: np.ndarray  # the frame's, shifted; the reference's own where they cannot be compared
     comparable: np.ndarray
-    # The distance in the quarter of the view that matches best, which no object lifts.
-    floor: float
+    distances: np.ndarray  # each cell's share of differing bits
     # The mean distance here, over the least one just out of reach. About 1 for another view.
     vagueness: float
 
-    @property
+    @cached_property
     def differs_everywhere(self) -> bool:
-        return self.floor > WHOLE_SCENE_FLOOR
+        """Judged by the quarter of the view that matches best, which no object lifts."""
+        distances = self.distances[self.comparable]
+        return not distances.size or float(np.quantile(distances, 0.25)) > WHOLE_SCENE_FLOOR
 
     @property
     def is_another_view(self) -> bool:
@@ -47,7 +48,7 @@ class Match:
         back, _ = hamming.nearest(self.reference, self.codes[None], radius=1)
         nearby = np.maximum(there, back) / (8 * self.codes.shape[-1])
         # A faint object is near the reference everywhere, but no nearer next door than here.
-        return nearby < np.minimum(SAME_LOOK, 0.75 * differing_share(self.codes, self.reference))
+        return nearby < np.minimum(SAME_LOOK, 0.75 * self.distances)
 
 
 class References:
@@ -91,9 +92,8 @@ class References:
         comparable = self._known & self._overlap(shift)
         aligned = shifted(codes, *shift)
         aligned[~comparable] = reference[~comparable]
-        distances = differing_share(aligned, reference)[comparable]
-        floor = np.quantile(distances, 0.25) if distances.size else 1
-        return Match(index, shift, reference, aligned, comparable, float(floor), float(vagueness))
+        distances = differing_share(aligned, reference)
+        return Match(index, shift, reference, aligned, comparable, distances, float(vagueness))
 
     def _overlap(self, shift: tuple[int, int]) -> np.ndarray:
         if shift == (0, 0):
