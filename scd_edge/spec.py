@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import AliasChoices, Field, PositiveInt
 
 from scd_edge.images import WORKING_SIDE
 from scd_edge.settings import Settings
 
 Precision = Literal["fp32", "fp16", "int8"]
+SignatureKind = Literal["bits", "vectors"]
 WorkingSide = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
 
 
@@ -19,10 +20,12 @@ class ModelSpec(Settings):
     pixel_std: int
     # Images are scaled to the area of a square of this side.
     working_side: WorkingSide = WORKING_SIDE
-    signature: Literal["bits"] = "bits"
-    code_bits: PositiveInt
+    signature: SignatureKind
+    # Bits or floats for each cell. Bundle format 1 calls this code_bits.
+    channels: PositiveInt = Field(validation_alias=AliasChoices("channels", "code_bits"))
     cell_px: PositiveInt
     threshold: Annotated[float, Field(gt=0, lt=1)]
     weights_sha256: str
+    trained: bool = True  # random weights are for timing only
     origin: str
     terms: str

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import torch
 from commands import json_lines, refusal, succeed
 from media import box_mask, demo_frames, f1, save_image, save_labelled_pair
 
-from scd_edge import Detector
+from scd_edge import Detector, ModelError
 from scd_edge.catalogue import find_weights
+from scd_edge.models import checkpoint
+from scd_edge.models.checkpoint import load_checkpoint
 from scd_edge.settings import read_recipe
 from scd_edge.training import trainer
 from scd_edge.training.batches import Batches
@@ -12,6 +15,10 @@ from scd_edge.training.recipe import TrainingRecipe
 from scd_edge.training.scenes import find_scenes, split_scenes
 
 QUICK = TrainingRecipe(steps=6, batch_pairs=2, crop_px=64)
+FORMAT_1_SETTINGS = [
+    *("model", "seed", "steps", "batch_pairs", "crop_px", "backbone_rate", "head_rate"),
+    *("weight_decay", "shares", "held_out", "trained_on", "terms"),
+]
 
 
 @pytest.fixture
@@ -45,9 +52,12 @@ def test_train_then_score_then_export_then_detect(data, tmp_path, empty_yard, ya
     assert "another recipe" in refusal("scd", "train", *arguments, "--seed", 1)
 
 
-def test_a_killed_run_resumes_to_the_very_same_weights(data, tmp_path, monkeypatch):
-    start = find_weights("scd-nano")
-    whole = trainer.train(QUICK, data, tmp_path / "whole", start)
+@pytest.mark.parametrize("state_format", [1, 2])
+def test_a_killed_run_resumes_to_the_very_same_weights(data, tmp_path, monkeypatch, state_format):
+    def start():
+        return load_checkpoint(find_weights("scd-nano"))
+
+    whole = trainer.train(QUICK, data, tmp_path / "whole", start())
 
     def kill(step, loss):
         if step == 3:
@@ -55,9 +65,15 @@ def test_a_killed_run_resumes_to_the_very_same_weights(data, tmp_path, monkeypat
 
     monkeypatch.setattr(trainer, "SAVE_EVERY_S", 0)
     with pytest.raises(KeyboardInterrupt):
-        trainer.train(QUICK, data, tmp_path / "killed", start, kill)
+        trainer.train(QUICK, data, tmp_path / "killed", start(), kill)
+    if state_format == 1:
+        state = torch.load(tmp_path / "killed/state.pt")
+        del state["f1_history"], state["best_weights"]
+        recipe = state["identity"]["recipe"]
+        state["identity"]["recipe"] = {key: recipe[key] for key in FORMAT_1_SETTINGS}
+        torch.save(state | {"format_version": 1}, tmp_path / "killed/state.pt")
     steps = []
-    resumed = trainer.train(QUICK, data, tmp_path / "killed", start, lambda s, _: steps.append(s))
+    resumed = trainer.train(QUICK, data, tmp_path / "killed", start(), lambda s, _: steps.append(s))
     assert steps == [4, 5, 6]
     assert resumed.read_bytes() == whole.read_bytes()
 
@@ -67,6 +83,46 @@ def test_training_from_the_hub_backbone_learns(data, tmp_path):
     recipe = TrainingRecipe(steps=80, batch_pairs=4, crop_px=96)
     trainer.train(recipe, data, tmp_path / "run", on_step=lambda _, loss: losses.append(loss))
     assert np.mean(losses[-20:]) < 0.7 * np.mean(losses[:10])
+
+
+def test_the_papers_recipe_trains_the_backbone_too(data, tmp_path, pytestconfig):
+    path = pytestconfig.rootpath / "training/lswvanet-hl-paper.yaml"
+    recipe = read_recipe(TrainingRecipe, path, steps=2, crop_px=64)
+    start = load_checkpoint(find_weights("lswvanet-hl"))
+    stem = start.network.backbone.conv1.weight.clone()
+    trainer.train(recipe, data / "pairs", tmp_path / "run", start)
+    assert not torch.equal(start.network.backbone.conv1.weight, stem)
+    assert not load_checkpoint(tmp_path / "run/weights.safetensors").has_hub_backbone
+
+
+def test_a_frozen_backbone_is_left_out_and_checked_when_fetched(data, tmp_path, monkeypatch):
+    recipe = QUICK.model_copy(update={"backbone_rate": 0, "storage": "int8"})
+    weights = trainer.train(recipe, data / "pairs", tmp_path / "run")
+    assert weights.stat().st_size < 400_000
+    trained = torch.load(tmp_path / "run/state.pt")["network"]
+    torch.testing.assert_close(
+        load_checkpoint(weights).network.state_dict(), trained, atol=0.01, rtol=0
+    )
+    monkeypatch.setattr(checkpoint, "backbone_sha256", lambda network: "another")
+    with pytest.raises(ModelError, match="not the backbone"):
+        load_checkpoint(weights)
+
+
+def test_a_run_stops_when_patience_runs_out_and_keeps_its_best(data, tmp_path, monkeypatch):
+    f1s, seen = iter([0.3, 0.6, 0.5, 0.6, 0.6]), []
+
+    def validate(self, network):
+        seen.append(network.decoder[-2].bias.clone())
+        return 0.5, {"labelled": next(f1s)}
+
+    monkeypatch.setattr(trainer.Validation, "run", validate)
+    recipe = QUICK.model_copy(update={"validate_every": 1, "patience": 2})
+    weights = trainer.train(
+        recipe, data, tmp_path / "run", load_checkpoint(find_weights("scd-nano"))
+    )
+    assert torch.load(tmp_path / "run/state.pt")["step"] == 4
+    assert torch.equal(load_checkpoint(weights).network.decoder[-2].bias, seen[1])
+    assert not torch.equal(seen[1], seen[3])
 
 
 def test_batches_follow_the_seed(data):
@@ -99,4 +155,5 @@ def test_bad_input_gets_one_line(data, tmp_path):
     assert "unknown key 'stepz'" in train(data, "--recipe", "typo.yaml")
     assert "not valid YAML" in train(data, "--recipe", "broken.yaml")
     assert "steps cannot be 0" in train(data, "--steps", 0)
+    assert "not sfsl" in train(data, "--model", "sfsl", "--weights", "scd-nano")
     assert "no training data" in train(data / "pairs/t0")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from scd_edge.cli.console import progress_bar
-from scd_edge.errors import needs_extra
+from scd_edge.errors import InputError, needs_extra
 
 
 def train(
@@ -17,7 +17,7 @@ def train(
     weights: Annotated[
         str | None, Option(help="Start from this checkpoint, or from a shipped model by name.")
     ] = None,
-    steps: Annotated[int | None, Option(show_default="6000")] = None,
+    steps: Annotated[int | None, Option(show_default="6000 for scd-nano, else 3000")] = None,
     seed: Annotated[int | None, Option(show_default="0")] = None,
 ) -> None:
     """Train a model, and choose its threshold on scenes that it has not seen."""
@@ -26,15 +26,27 @@ def train(
     from scd_edge.training.recipe import TrainingRecipe
 
     settings = read_recipe(TrainingRecipe, recipe, model=model, steps=steps, seed=seed)
+    weights_path = find_weights(weights) if weights else None
     with needs_extra("train"):
+        from scd_edge.models.checkpoint import load_checkpoint
         from scd_edge.training import trainer
+
+    start = load_checkpoint(weights_path) if weights_path else None
+    if start and start.spec.name != settings.model:
+        if "model" in settings.model_fields_set:
+            raise InputError(
+                f"{weights} is {start.spec.name}, not {settings.model}; name the same model"
+            )
+        settings = read_recipe(
+            TrainingRecipe, recipe, model=start.spec.name, steps=steps, seed=seed
+        )
 
     with progress_bar("training", settings.steps) as report:
         path = trainer.train(
             settings,
             data,
             out,
-            start_from=find_weights(weights) if weights else None,
-            on_step=lambda step, loss: report(step, f"loss {loss:.2f}"),
+            start,
+            on_step=lambda step, loss: report(step, f"loss {loss:.3g}"),
         )
     print(path)

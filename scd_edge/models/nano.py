@@ -6,9 +6,9 @@ It joins LSWVANet's metric learning, HashSCD's patch codes and SimSaC's syntheti
 import timm
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from scd_edge.models.base import ChangeModel
+from scd_edge.models.base import HashModel, Lesson
+from scd_edge.models.layers import conv_norm, doubled
 from scd_edge.models.losses import segmentation_loss
 
 NECK_WIDTH = 96
@@ -19,11 +19,9 @@ HAMMING_BORDER = 0.3
 UNRELATED_DISTANCE = 0.42
 
 
-class Nano(ChangeModel):
+class Nano(HashModel):
     backbone_name = "mobilenetv4_conv_small.e2400_r224_in1k"
-    # One integer mean for all channels lets an INT8 graph take the camera's bytes as they are.
-    pixel_mean, pixel_std = 114, 58
-    code_bits, cell_px = 128, 8
+    channels, cell_px = 128, 8
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
@@ -38,38 +36,38 @@ class Nano(ChangeModel):
             ]
         )
         # Summed, not concatenated: an INT8 concatenation costs as much as a 3x3 convolution.
-        self.from_stride4 = _conv(32, NECK_WIDTH, 2, stride=2)
-        self.from_stride8 = _conv(64, NECK_WIDTH, 1)
-        self.from_stride16 = _conv(96, NECK_WIDTH, 1)
-        self.from_stride32 = _conv(128, NECK_WIDTH, 1)
+        self.from_stride4 = conv_norm(32, NECK_WIDTH, 2, stride=2)
+        self.from_stride8 = conv_norm(64, NECK_WIDTH, 1)
+        self.from_stride16 = conv_norm(96, NECK_WIDTH, 1)
+        self.from_stride32 = conv_norm(128, NECK_WIDTH, 1)
         self.to_code = nn.Sequential(
             nn.ReLU(),
-            _conv(NECK_WIDTH, NECK_WIDTH, 3),
+            conv_norm(NECK_WIDTH, NECK_WIDTH, 3),
             nn.ReLU(),
-            _conv(NECK_WIDTH, self.code_bits, 1),
+            conv_norm(NECK_WIDTH, self.channels, 1),
         )
         self.decoder = nn.Sequential(
-            _conv(self.code_bits, DECODER_WIDTH, 1),
+            conv_norm(self.channels, DECODER_WIDTH, 1),
             nn.ReLU(),
             *(_Context(dilation) for dilation in (1, 2, 4, 1)),
             nn.Conv2d(DECODER_WIDTH, 4, 3, padding=1),
             nn.PixelShuffle(2),
         )
 
-    def code_logits(self, pixels: Tensor) -> Tensor:
+    def features(self, pixels: Tensor) -> Tensor:
         stride4 = self.backbone[0](pixels)
         stride8 = self.backbone[1](stride4)
         stride16 = self.backbone[2](stride8)
         stride32 = self.backbone[3](stride16)
-        context = _doubled(self.from_stride16(stride16) + _doubled(self.from_stride32(stride32)))
+        context = doubled(self.from_stride16(stride16) + doubled(self.from_stride32(stride32)))
         return self.to_code(self.from_stride4(stride4) + self.from_stride8(stride8) + context)
 
     def scores(self, differences: Tensor) -> Tensor:
         return self.decoder(differences).sigmoid().squeeze(1)
 
-    def loss(self, before: Tensor, after: Tensor, masks: Tensor, progress: float) -> Tensor:
-        logits = self.code_logits(self.normalise(torch.cat([before, after]))).float()
-        first, second = _soft_sign(logits, hardness=min(1.0, 1.5 * progress)).chunk(2)
+    def loss(self, before: Tensor, after: Tensor, masks: Tensor, lesson: Lesson) -> Tensor:
+        logits = self.features(self.normalise(torch.cat([before, after]))).float()
+        first, second = _soft_sign(logits, hardness=min(1.0, 1.5 * lesson.progress)).chunk(2)
         differences = (1 - first * second) / 2
         # The plain Hamming distance is trained too, because the monitor reads the codes directly.
         hamming_logits = 25 * (differences.mean(1, keepdim=True) - HAMMING_BORDER)
@@ -85,22 +83,10 @@ class Nano(ChangeModel):
 class _Context(nn.Module):
     def __init__(self, dilation: int) -> None:
         super().__init__()
-        self.conv = _conv(DECODER_WIDTH, DECODER_WIDTH, 3, dilation=dilation)
+        self.conv = conv_norm(DECODER_WIDTH, DECODER_WIDTH, 3, dilation=dilation)
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.conv(features).relu()
-
-
-def _conv(inputs: int, outputs: int, size: int, stride: int = 1, dilation: int = 1) -> nn.Module:
-    padding = dilation * (size - 1) // 2
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False),
-        nn.BatchNorm2d(outputs),
-    )
-
-
-def _doubled(features: Tensor) -> Tensor:
-    return functional.interpolate(features, scale_factor=2.0, mode="bilinear")
 
 
 def _soft_sign(logits: Tensor, hardness: float) -> Tensor:

@@ -7,13 +7,15 @@ import numpy as np
 from numpy.random import Generator
 
 from scd_edge.errors import InputError
-from scd_edge.images import WORKING_SIDE, size_of
+from scd_edge.images import WORKING_SIDE, resize, size_of
 from scd_edge.pairs import CHANGED, UNCHANGED, Pair
 from scd_edge.training.light import record, relight, sway
 from scd_edge.training.objects import ObjectLibrary
 from scd_edge.training.recipe import TrainingRecipe
-from scd_edge.training.scenes import Scene, by_kind
+from scd_edge.training.scenes import Scene, by_kind, fit_mask
 
+PANORAMA_STEP_PX = 28
+NOISE_LEVELS = 3.0
 OBJECT_SIDE_PX = (16, 170)
 # A photo against itself has no real change of light, so it gets the most.
 LIGHT_STRENGTH = {"photo": 1.0, "webcam": 0.5, "sequence": 0.6, "labelled": 0.4}
@@ -48,6 +50,8 @@ class Batches:
 
     def _pair(self, rng: Generator) -> Pair:
         scene = self._scene(rng)
+        if self._recipe.augmentation == "plain":
+            return _plain(scene.draw(rng), rng, self._recipe.crop_px)
         pair = _crop(scene.draw(rng), rng, self._recipe.crop_px)
         has_real_changes = scene.kind in ("sequence", "labelled")
         if not has_real_changes and rng.random() < 0.1:
@@ -93,6 +97,21 @@ class Batches:
                 sprite.paste_into(image)
             if not shared or sprite.opacity == 1:
                 pair.mask[sprite.window][sprite.alpha > 0.5] = UNCHANGED if shared else CHANGED
+
+
+def _plain(pair: Pair, rng: Generator, side: int) -> Pair:
+    """As in LSWVANet's paper: stretched to a square, flipped either way, with Gaussian noise."""
+    height, width = pair.mask.shape
+    # A panorama gives a square window, at one of the paper's places.
+    left = PANORAMA_STEP_PX * int(rng.integers(max(0, width - height) // PANORAMA_STEP_PX + 1))
+    window = np.s_[:, left : left + height] if width > 2 * height else np.s_[:, :]
+    flips = np.s_[:: rng.choice([-1, 1]), :: rng.choice([-1, 1])]
+    before, after = (
+        resize(image[window], (side, side))[flips] + rng.normal(0, NOISE_LEVELS, (side, side, 3))
+        for image in (pair.before, pair.after)
+    )
+    before, after = (image.clip(0, 255).round().astype(np.uint8) for image in (before, after))
+    return Pair(before, after, fit_mask(pair.mask[window], (side, side))[flips])
 
 
 def _crop(pair: Pair, rng: Generator, side: int) -> Pair:

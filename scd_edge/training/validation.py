@@ -13,7 +13,7 @@ from scd_edge.training.objects import ObjectLibrary
 from scd_edge.training.scenes import Scene, by_kind, fit_mask
 
 PAIRS_PER_KIND = 40
-THRESHOLDS = [step / 20 for step in range(2, 19)]
+THRESHOLDS = [step / 100 for step in range(10, 91)]
 # F1 is nearly flat around its best threshold, and a higher one raises fewer false alarms.
 F1_SPENT_ON_QUIET = 0.003
 
@@ -29,13 +29,11 @@ class Validation:
 
     def run(self, network: ChangeModel) -> tuple[float, dict[str, float]]:
         """Return the threshold, and the F1 there for each kind of scene."""
-        was_training = network.training
         network.eval()
         scores = {
             kind: score_set(((_score_map(network, pair), pair.mask) for pair in pairs), THRESHOLDS)
             for kind, pairs in self._sets.items()
         }
-        network.train(was_training)
         curve = mean_f1(scores.values())
         if curve is None:
             return 0.5, {}
@@ -65,4 +63,4 @@ def _score_map(network: ChangeModel, pair: Pair) -> np.ndarray:
     before, after = (
         torch.tensor(image[None], device=device) for image in (pair.before, pair.after)
     )
-    return network(before, after)[0].cpu().numpy()
+    return network(before, after)[0].float().cpu().numpy()

@@ -1,0 +1,37 @@
+"""Layers that several networks share."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+# Normalisation undoes the gain, which only makes each step of the optimiser count for less.
+INITIAL_GAIN = 12
+
+
+def conv_norm(
+    inputs: int, outputs: int, size: int, stride: int = 1, dilation: int = 1, groups: int = 1
+) -> nn.Sequential:
+    padding = dilation * (size - 1) // 2
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, stride, padding, dilation, groups, bias=False),
+        nn.BatchNorm2d(outputs),
+    )
+
+
+def conv_block(
+    inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1, groups: int = 1
+) -> nn.Sequential:
+    """Convolution, normalisation and ReLU, which start out passing their input on.
+
+    A deep stack with no shortcuts otherwise spends most of a short run finding its input again.
+    """
+    block = conv_norm(inputs, outputs, size, stride, dilation, groups).append(nn.ReLU())
+    weight = block.get_parameter("0.weight").data
+    for square in weight.split(weight.shape[1]):
+        rotation = nn.init.orthogonal_(square.new_empty(square.shape[:2]), INITIAL_GAIN)
+        square[..., size // 2, size // 2] = rotation
+    nn.init.constant_(block.get_parameter("1.bias"), 1)
+    return block
+
+
+def doubled(features: Tensor) -> Tensor:
+    return functional.interpolate(features, scale_factor=2.0, mode="bilinear")

@@ -1,0 +1,135 @@
+"""A network, its optimiser and how far they have come: all that a killed run resumes from."""
+
+import copy
+import io
+import logging
+import pickle
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from scd_edge.errors import InputError
+from scd_edge.files import write_whole
+from scd_edge.models import ChangeModel, create_model
+from scd_edge.models.base import Lesson
+from scd_edge.models.checkpoint import Checkpoint
+from scd_edge.training.recipe import TrainingRecipe
+
+log = logging.getLogger(__name__)
+
+STATE_VERSION = 2
+
+
+class Run:
+    def __init__(
+        self, recipe: TrainingRecipe, scene_names: list[str], path: Path, start: Checkpoint | None
+    ) -> None:
+        self._recipe, self._scene_names, self._path = recipe, scene_names, path
+        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        torch.manual_seed(recipe.seed)
+        self.network = (
+            start.network if start else create_model(recipe.model, pretrained=not path.exists())
+        )
+        self.network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.backbone.requires_grad_(recipe.backbone_rate > 0)
+        self._optimiser = _optimiser(self.network, recipe)
+        self.step = 0
+        self._f1_history: list[float] = []
+        self._best_weights: dict[str, Tensor] | None = None
+        if path.exists():
+            self._resume()
+
+    @property
+    def finished(self) -> bool:
+        history, patience = self._f1_history, self._recipe.patience
+        stalled = bool(
+            patience and history and history.index(max(history)) < len(history) - patience
+        )
+        return stalled or self.step >= self._recipe.steps
+
+    def mixed_precision(self) -> torch.autocast:
+        return torch.autocast(self._device.type, torch.bfloat16, _has_bfloat16(self._device))
+
+    def learn(self, before: Tensor, after: Tensor, masks: Tensor) -> float:
+        recipe, progress = self._recipe, self.step / self._recipe.steps
+        warm_up = min(1.0, (self.step + 1) / max(recipe.warm_up_share * recipe.steps, 1))
+        for group in self._optimiser.param_groups:
+            group["lr"] = group["peak_lr"] * warm_up * (1 - progress) ** recipe.decay_power
+        self.network.train()
+        self.network.backbone.train(recipe.backbone_rate > 0)
+        before, after, masks = (part.to(self._device) for part in (before, after, masks))
+        with self.mixed_precision():
+            lesson = Lesson(progress, recipe.gamma, recipe.sum_loss)
+            loss = self.network.loss(before, after, masks, lesson)
+        self._optimiser.zero_grad()
+        loss.backward()
+        if recipe.max_gradient_norm:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), recipe.max_gradient_norm)
+        self._optimiser.step()
+        self.step += 1
+        return loss.item()
+
+    def note_f1(self, f1: float) -> None:
+        if self._recipe.patience and all(f1 > earlier for earlier in self._f1_history):
+            self._best_weights = copy.deepcopy(self.network.state_dict())
+        self._f1_history.append(f1)
+
+    def return_to_best(self) -> None:
+        """Only a run with `patience` keeps its best weights; any other ends with its last."""
+        if self._best_weights:
+            self.network.load_state_dict(self._best_weights)
+
+    def save(self) -> None:
+        state = {
+            "format_version": STATE_VERSION,
+            "identity": {"recipe": self._recipe.model_dump(), "scenes": self._scene_names},
+            "step": self.step,
+            "network": self.network.state_dict(),
+            "optimiser": self._optimiser.state_dict(),
+            "f1_history": self._f1_history,
+            "best_weights": self._best_weights,
+        }
+        content = io.BytesIO()
+        torch.save(state, content)
+        write_whole(self._path, content.getvalue())
+
+    def _resume(self) -> None:
+        try:
+            state = torch.load(self._path, self._device, weights_only=True)
+        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+            raise InputError(f"{self._path} is damaged; delete it to start again") from None
+        if state["format_version"] > STATE_VERSION:
+            raise InputError(f"{self._path} was written by a newer scd-edge; upgrade this one")
+        # Settings that format 1 lacks take their defaults, which are what it did.
+        recipe = TrainingRecipe.model_validate(state["identity"]["recipe"])
+        if (recipe, state["identity"]["scenes"]) != (self._recipe, self._scene_names):
+            raise InputError(
+                f"{self._path.parent} holds a run with another recipe or data; choose a new --out"
+            )
+        self.network.load_state_dict(state["network"])
+        self._optimiser.load_state_dict(state["optimiser"])
+        self.step = state["step"]
+        self._f1_history = state.get("f1_history", [])
+        self._best_weights = state.get("best_weights")
+        log.info("resuming at step %d", self.step)
+
+
+def _optimiser(network: ChangeModel, recipe: TrainingRecipe) -> torch.optim.Optimizer:
+    backbone = list(network.backbone.parameters())
+    head = [p for name, p in network.named_parameters() if not name.startswith("backbone.")]
+    groups = [
+        {"params": backbone, "peak_lr": recipe.backbone_rate},
+        {"params": head, "peak_lr": recipe.head_rate},
+    ]
+    if recipe.optimiser == "sgd":
+        return torch.optim.SGD(groups, momentum=recipe.momentum, weight_decay=recipe.weight_decay)
+    betas = (recipe.momentum, 0.999)
+    return torch.optim.AdamW(groups, betas=betas, weight_decay=recipe.weight_decay, fused=True)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is far slower than plain FP32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
