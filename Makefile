@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml $(wildcard cpp_ext/*)
 
-.PHONY: demo test lint bench shipped
+.PHONY: demo test test-slow lint bench shipped
 
 demo: .venv/base.stamp
 	$(BIN)/scd-run --camera demo
 
 test: .venv/dev.stamp
 	$(BIN)/pytest
+
+test-slow: .venv/dev.stamp
+	$(BIN)/pytest -m slow
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

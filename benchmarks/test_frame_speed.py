@@ -3,36 +3,24 @@
 from itertools import cycle
 
 import cv2
-import numpy as np
 import pytest
 import torch
 
 from scd_edge import Detector
 from scd_edge.catalogue import find_weights
 from scd_edge.models.checkpoint import load_checkpoint
-from scd_edge.sources.demo import DemoScene
 
 pytestmark = pytest.mark.benchmark(group="a 512x512 frame", warmup=True, min_rounds=100)
 
 
-@pytest.fixture(scope="module")
-def frames():
-    """The empty yard, then ten seconds of the box and a walker, with a camera's noise."""
-    scene, rng = DemoScene(), np.random.default_rng(0)
-    drawn = (cv2.resize(scene.draw(t), (512, 512)) for t in [0, *np.arange(16, 26, 0.2)])
-    return [
-        (image + rng.normal(0, 2, image.shape)).clip(0, 255).astype(np.uint8) for image in drawn
-    ]
-
-
 def test_compare_with_reference(benchmark, frames):
-    detector, upcoming = Detector(), cycle(frames[1:])
+    detector, upcoming = Detector(backend="onnxruntime"), cycle(frames[1:])
     reference = detector.encode(frames[0])
     assert benchmark(lambda: detector.compare(reference, next(upcoming)).regions)
 
 
 def test_compare_pair(benchmark, frames):
-    detector, upcoming = Detector(), cycle(frames[1:])
+    detector, upcoming = Detector(backend="onnxruntime"), cycle(frames[1:])
     assert benchmark(lambda: detector.compare(frames[0], next(upcoming)).regions)
 
 

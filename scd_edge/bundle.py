@@ -12,15 +12,19 @@ from scd_edge.catalogue import MANIFEST_FILE
 from scd_edge.errors import ModelError
 from scd_edge.files import write_whole
 from scd_edge.settings import Settings
-from scd_edge.spec import ModelSpec, Precision
+from scd_edge.spec import ModelSpec, Precision, SignatureKind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECK_FILE = "check.npz"
 CALIBRATION_FILE = "calibration.json"
 
 Target = Literal["cpu", "tensorrt"]
 Part = Literal["encoder", "comparer"]
 PARTS: tuple[Part, Part] = ("encoder", "comparer")
+COMPARER_INPUTS: dict[SignatureKind, tuple[str, ...]] = {
+    "bits": ("differences",),
+    "vectors": ("before", "after"),
+}
 
 
 class Manifest(Settings):

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from platformdirs import user_data_path
+from platformdirs import user_cache_path, user_data_path
 
 from scd_edge.errors import ModelError
 
@@ -12,8 +12,20 @@ MANIFEST_FILE = "manifest.json"
 SHIPPED = Path(__file__).parent / "shipped"
 
 
+def data_folder() -> Path:
+    return user_data_path("scd-edge")
+
+
+def cache_folder() -> Path:
+    return user_cache_path("scd-edge")
+
+
 def exports_folder() -> Path:
-    return user_data_path("scd-edge") / "models"
+    return data_folder() / "models"
+
+
+def shipped_weights() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.glob("*.safetensors"))}
 
 
 def find_bundle(model: str | os.PathLike[str]) -> Path:
@@ -27,6 +39,8 @@ def find_bundle(model: str | os.PathLike[str]) -> Path:
         raise ModelError(
             f"{model} is not a bundle folder; make one with: scd-export --weights FILE"
         )
+    if model in shipped_weights():
+        raise ModelError(f"{model} has not been exported yet; run: scd-export --model {model}")
     raise ModelError(
         f"there is no model {str(model)!r}; give a folder that scd-export wrote, "
         f"or one of: {', '.join(named)}"
@@ -35,7 +49,7 @@ def find_bundle(model: str | os.PathLike[str]) -> Path:
 
 def find_weights(weights: str) -> Path:
     """A shipped model's name, or a path -> a PyTorch checkpoint."""
-    shipped = {path.stem: path for path in SHIPPED.glob("*.safetensors")}
+    shipped = shipped_weights()
     if weights in shipped:
         return shipped[weights]
     if not Path(weights).is_file():

@@ -3,9 +3,8 @@
 import os
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from scd_edge.backends import open_backend
+from scd_edge.backends.base import Grid
 from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.change import Change
 from scd_edge.errors import InputError, ShapeError
@@ -19,7 +18,8 @@ MAX_ASPECT_MISMATCH = 1.5
 class Signature:
     """An encoded image, to be compared any number of times."""
 
-    codes: np.ndarray = field(repr=False)  # packed uint8 (rows, columns, bytes)
+    # (rows, columns, ...): bits packed into uint8, or float32 vectors, which may be on a GPU
+    codes: Grid = field(repr=False)
     size_wh: tuple[int, int]  # of the image that it came from
     encoder: str  # the weights, precision and input size: unlike codes are never compared
 
@@ -28,7 +28,8 @@ class Detector:
     """Finds what changed between two images of one view. Threads may share one.
 
     `model` is a name, a bundle's folder or a checkpoint. `threshold` (0..1) replaces the model's
-    own; a lower one finds more and raises more false alarms.
+    own; a lower one finds more and raises more false alarms. Only with `timing_only` may the
+    model have random weights.
     """
 
     def __init__(
@@ -36,20 +37,23 @@ class Detector:
         model: str | os.PathLike[str] = DEFAULT_MODEL,
         backend: str = "auto",
         threshold: float | None = None,
+        timing_only: bool = False,
     ) -> None:
         if threshold is not None and not 0 < threshold < 1:
             raise InputError(f"the threshold is {threshold}; give a value between 0 and 1")
-        self.backend = open_backend(model, backend)
+        self.backend = open_backend(model, backend, timing_only)
         self.spec = self.backend.spec
         self.threshold = self.spec.threshold if threshold is None else threshold
         self._encoder = (
             f"{self.spec.weights_sha256[:12]}-{self.backend.precision}-{self.spec.working_side}"
         )
+        if self.spec.signature == "vectors" and self.backend.device != "CPU":
+            self._encoder += f"-{self.backend.name}"  # no other back end can read its memory
 
     def __str__(self) -> str:
         return (
             f"{self.spec.name} ({self.backend.precision}) on {self.backend.name}, "
-            f"threshold {self.threshold:g}"
+            f"{self.backend.device}, threshold {self.threshold:g}"
         )
 
     def encode(self, image: ImageLike, like: Signature | None = None) -> Signature:

@@ -1,18 +1,37 @@
 import os
+import shlex
+import sys
 from pathlib import Path
 
 import pytest
+from commands import succeed
 from media import save_image
 
 from scd_edge import Detector
+from scd_edge.catalogue import exports_folder
 from scd_edge.sources.demo import DemoScene
+
+
+@pytest.fixture(scope="session", autouse=True)
+def base_install(tmp_path_factory):
+    """What `auto` chooses must not depend on the machine, so it sees no OpenVINO and no GPU."""
+    folder = tmp_path_factory.mktemp("base-install")
+    (folder / "sitecustomize.py").write_text(
+        "import sys; sys.modules.update(openvino=None, tensorrt=None)"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder))
+        cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(cache / "huggingface")))
+        yield
 
 
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path, monkeypatch):
-    """Commands write to the working and the data folder; keep both away from the user's."""
+    """Commands write to the working, data and cache folders; keep them away from the user's."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data-home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache-home"))
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +43,30 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def detector():
-    return Detector()
+    return Detector(backend="onnxruntime")
+
+
+@pytest.fixture(scope="session")
+def lswvanet_export(tmp_path_factory, base_install):
+    """What `scd-export --model lswvanet-hl` did, at a size that is quick, and its bundle."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("lswvanet")))
+        result = succeed("scd-export", "--model", "lswvanet-hl", "--imgsz", 256)
+        return result, exports_folder() / shlex.split(result.stdout)[2]
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    for module in ("tensorrt_rtx_bindings", "cuda.bindings"):
+        pytest.importorskip(module, reason="NVIDIA's bindings are for x86-64 Linux")
+    import gpu_stand_in
+
+    return gpu_stand_in.install(monkeypatch)
+
+
+@pytest.fixture
+def no_tensorrt(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorrt", None)
 
 
 @pytest.fixture(scope="session")

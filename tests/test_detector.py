@@ -124,7 +124,7 @@ def test_a_spoiled_bundle_is_refused(tmp_path, name, spoil, message):
     bundle = shutil.copytree(SHIPPED / "scd-nano", tmp_path / "bundle")
     (bundle / name).write_bytes(spoil((bundle / name).read_bytes()))
     with pytest.raises(ModelError, match=message):
-        Detector(bundle)
+        Detector(bundle, "onnxruntime")
 
 
 def test_a_back_end_that_computes_wrongly_is_refused(monkeypatch):
@@ -133,7 +133,7 @@ def test_a_back_end_that_computes_wrongly_is_refused(monkeypatch):
     true_encoder = OnnxRuntimeBackend.run_encoder
     monkeypatch.setattr(OnnxRuntimeBackend, "run_encoder", lambda *args: 0 * true_encoder(*args))
     with pytest.raises(ModelError, match="wrong results"):
-        Detector()
+        Detector(backend="onnxruntime")
 
 
 def test_the_runtime_never_imports_pytorch(photos):

@@ -1,18 +1,22 @@
 import hashlib
+import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from commands import new_changes, refusal, succeed
-from media import demo_frames, f1, save_video
+from commands import json_lines, new_changes, refusal, succeed
+from media import BOX, box_mask, demo_frames, f1, save_labelled_pair, save_video
 
 from scd_edge import Detector, ModelError
 from scd_edge.bundle import PARTS, Bundle
-from scd_edge.catalogue import SHIPPED, find_weights
+from scd_edge.catalogue import SHIPPED, find_weights, shipped_weights
 from scd_edge.export import exporter, graphs
 from scd_edge.export.recipe import ExportRecipe
+from scd_edge.export.tracing import element_types
 from scd_edge.models.checkpoint import load_checkpoint
+from scd_edge.settings import read_recipe
 
 
 @pytest.fixture(scope="module", params=["shipped", "fp32", "fp16", "int8"])
@@ -27,26 +31,10 @@ def bundle(request, tmp_path_factory):
 
 
 def test_a_bundle_gives_pytorchs_masks_at_any_shape(bundle, empty_yard, yard_with_box):
-    exported, original = Detector(bundle.folder), Detector(backend="torch")
+    exported, original = Detector(bundle.folder, "onnxruntime"), Detector(backend="torch")
     for turns in (0, 1):
         pair = np.rot90(empty_yard, turns), np.rot90(yard_with_box, turns)
         assert f1(exported.compare(*pair).mask, original.compare(*pair).mask) > 0.97
-
-
-@pytest.mark.parametrize("part", PARTS)
-def test_tensorrt_builds_an_engine(bundle, part):
-    trt = pytest.importorskip("tensorrt_rtx_bindings", reason="TensorRT-RTX is for x86-64 Linux")
-    logger = trt.Logger(trt.Logger.ERROR)
-    builder = trt.Builder(logger)
-    network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
-    parser = trt.OnnxParser(network, logger)
-    assert parser.parse(bundle.graph("tensorrt", part)), parser.get_error(0)
-
-    shape = (1, 384, 672, 3) if part == "encoder" else (1, 48, 84, 128)
-    profile, config = builder.create_optimization_profile(), builder.create_builder_config()
-    profile.set_shape(network.get_input(0).name, shape, shape, shape)
-    config.add_optimization_profile(profile)
-    assert builder.build_serialized_network(network, config).nbytes > 10_000
 
 
 @pytest.mark.parametrize("part", PARTS)
@@ -75,7 +63,9 @@ def test_the_shipped_bundle_is_small_and_made_of_the_shipped_weights():
     assert manifest.precision == {"cpu": "int8", "tensorrt": "fp16"}
     weights = find_weights("scd-nano").read_bytes()
     assert manifest.model.weights_sha256 == hashlib.sha256(weights).hexdigest()
-    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) <= 10e6
+    assert sum(path.stat().st_size for path in SHIPPED.glob("scd-nano*/**/*")) <= 7e6
+    assert len(weights) <= 3e6
+    assert find_weights("lswvanet-hl").stat().st_size < 25e6
 
 
 def test_the_printed_command_runs_a_bundle_calibrated_on_video(tmp_path):
@@ -85,6 +75,70 @@ def test_the_printed_command_runs_a_bundle_calibrated_on_video(tmp_path):
     assert "scd-nano (int8)" in run.stderr
     assert len(new_changes(run)) == 1
     assert Detector("scd-nano-int8").encode(np.zeros((9, 9, 3), np.uint8)).codes.shape[0] == 48
+
+
+def test_lswvanet_exports_as_typed_and_runs_by_its_name(lswvanet_export, monkeypatch, tmp_path):
+    result, folder = lswvanet_export
+    assert "run: scd-export --model lswvanet-hl" in refusal(*shlex.split(result.stdout))
+    assert result.stdout.startswith("scd-run --model lswvanet-hl ")
+    for said in ("47.52M parameters", "GMAC", " MB", "score overlap", "will build the engines"):
+        assert said in result.stderr
+
+    monkeypatch.setenv("XDG_DATA_HOME", str(folder.parents[2]))
+    clip = save_video(demo_frames(), tmp_path / "yard.mp4")
+    run = succeed("scd-run", "--model", "lswvanet-hl", "--camera", clip, "--dwell", 2, "--fps", 2)
+    (event,) = new_changes(run)
+    assert "lswvanet-hl (fp16)" in run.stderr
+    assert event["box"] == pytest.approx(BOX, abs=0.06)
+
+
+def test_fp16_keeps_norms_and_distances_in_fp32(lswvanet_export):
+    found = set()
+    for part in PARTS:
+        model = onnx.load_from_string(Bundle(lswvanet_export[1]).graph("tensorrt", part))
+        types = element_types(model)
+        found |= {(node.op_type, types[node.output[0]]) for node in model.graph.node}
+    assert {kind for operator, kind in found if operator == "Conv"} == {onnx.TensorProto.FLOAT16}
+    assert {kind for operator, kind in found if "Reduce" in operator} == {onnx.TensorProto.FLOAT}
+
+
+@pytest.mark.slow
+def test_lswvanet_in_int8_from_the_shipped_ranges_keeps_its_f1(real_data, pytestconfig):
+    recipe = pytestconfig.rootpath / "export/cpu.yaml"
+    assert "as shipped" in succeed("scd-export", "--recipe", recipe).stderr
+    arguments = [real_data / "test", "--model", "lswvanet-hl", "--json"]
+    (result,) = json_lines(succeed("scd", "eval", *arguments))
+    assert result["mean_f1"] >= 0.72
+    assert result["sets"]["tsunami"]["f1"] >= 0.83
+
+
+def test_labelled_pairs_give_the_f1_that_is_lost(tmp_path, empty_yard, yard_with_box):
+    save_labelled_pair(tmp_path / "pairs", "a", empty_yard, yard_with_box, box_mask())
+    said = succeed("scd-export", "--precision", "int8", "--data", "pairs").stderr
+    lost, kept = re.search(r"F1 lost on 1 labelled pairs: (\S+) \((\S+),", said).groups()
+    assert abs(float(lost)) < 0.05
+    assert float(kept) > 0.8
+
+
+def test_random_weights_are_exported_only_on_request_and_never_run(photos):
+    assert "--timing-only" in refusal("scd-export", "--model", "sfsl-cbam")
+    assert succeed("scd-export", "--timing-only", "--precision", "int8", "--out", "x").stdout == ""
+    assert not Bundle(Path("x")).manifest.model.trained
+    assert "timing only" in refusal("scd-run", "--camera", "demo", "--model", "x")
+    assert "timing only" in refusal("scd", "compare", *photos, "--model", "x")
+    assert Detector("x", timing_only=True).compare(*photos).mask.shape == (360, 640)
+
+
+def test_the_recipes_are_valid(pytestconfig):
+    recipes = [read_recipe(ExportRecipe, p) for p in pytestconfig.rootpath.glob("export/*.yaml")]
+    assert {recipe.model for recipe in recipes} == set(shipped_weights())
+
+
+def test_format_1_bundles_and_checkpoints_open(detector):
+    """The shipped scd-nano files are the first release's own. Before remaking them, keep copies."""
+    assert Bundle(SHIPPED / "scd-nano").manifest.format_version == 1
+    assert b'format_version\\":1' in find_weights("scd-nano").read_bytes()
+    assert load_checkpoint(find_weights("scd-nano")).spec == detector.spec
 
 
 def test_graphs_that_disagree_with_pytorch_are_not_written(tmp_path, monkeypatch):

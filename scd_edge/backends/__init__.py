@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from scd_edge.backends.base import Backend
@@ -12,30 +14,107 @@ from scd_edge.errors import ModelError, needs_extra
 Model = str | os.PathLike[str]
 
 
-def _onnxruntime(model: Model) -> Backend:
-    from scd_edge.backends.onnx_runtime import OnnxRuntimeBackend
+def _tensorrt(bundle: Bundle) -> Backend:
+    from scd_edge.backends.tensor_rt import TensorRtBackend
 
+    return TensorRtBackend(bundle)
+
+
+def _onnxruntime(bundle: Bundle, on_cpu: bool = False) -> Backend:
+    from scd_edge.backends.onnx_runtime import CUDA, OnnxRuntimeBackend, has_cuda
+
+    if on_cpu or not has_cuda() or _gpus_are_hidden():
+        return OnnxRuntimeBackend(bundle)
+    return OnnxRuntimeBackend(bundle, "tensorrt", CUDA)
+
+
+def _openvino(bundle: Bundle) -> Backend:
+    from scd_edge.backends.open_vino import OpenVinoBackend
+
+    with needs_extra("openvino"):
+        return OpenVinoBackend(bundle)
+
+
+def _torch(model: Model) -> Backend:
+    weights = find_weights(os.fspath(model))
+    with needs_extra("train"):
+        import torch
+
+        from scd_edge.backends.pytorch import TorchBackend, TorchGraphBackend
+        from scd_edge.models.checkpoint import load_checkpoint
+
+    checkpoint = load_checkpoint(weights)
+    return TorchGraphBackend(checkpoint) if torch.cuda.is_available() else TorchBackend(checkpoint)
+
+
+# These run a bundle. "torch" runs a checkpoint.
+BUNDLE_BACKENDS: dict[str, Callable[[Bundle], Backend]] = {
+    "tensorrt": _tensorrt,
+    "onnxruntime": _onnxruntime,
+    "openvino": _openvino,
+}
+NAMES = ("auto", *BUNDLE_BACKENDS, "torch")
+
+
+def open_backend(model: Model, name: str = "auto", timing_only: bool = False) -> Backend:
+    """A back end asked for by name is used or fails. `auto` takes the fastest that works."""
+    if name not in NAMES:
+        raise ModelError(f"there is no back end {name!r}; choose from {', '.join(NAMES)}")
+    if name == "torch":
+        return _torch(model)
+    if name == "auto" and Path(model).suffix == ".safetensors":
+        return _because("the model is a checkpoint", _torch(model))
     bundle = Bundle(find_bundle(model))
-    backend = OnnxRuntimeBackend(bundle)
+    if not (bundle.manifest.model.trained or timing_only):
+        raise ModelError(
+            f"{model} has random weights, and is for timing only; "
+            "train it with `scd train`, and export it with --weights"
+        )
+    return _choose(bundle) if name == "auto" else _checked(BUNDLE_BACKENDS[name], bundle)
+
+
+def _choose(bundle: Bundle) -> Backend:
+    from scd_edge.backends.onnx_runtime import has_cuda
+
+    on_gpu = {"tensorrt": find_spec("tensorrt") is not None, "onnxruntime": has_cuda()}
+    notes = [] if on_gpu["tensorrt"] else ["TensorRT is not installed"]
+    for name in [name for name, present in on_gpu.items() if present and not _gpus_are_hidden()]:
+        try:
+            return _because(
+                ", ".join([*notes, "there is a GPU"]), _checked(BUNDLE_BACKENDS[name], bundle)
+            )
+        except Exception as error:  # a broken GPU stack raises all kinds, and the CPU still works
+            notes.append(f"{name} failed on the GPU: {_cause(error)}")
+
+    rivals = {"onnxruntime": partial(_checked, partial(_onnxruntime, on_cpu=True), bundle)}
+    if find_spec("openvino"):
+        from scd_edge.backends.race import frame_times_ms
+
+        rivals["openvino"] = partial(_checked, _openvino, bundle)
+        try:
+            times = frame_times_ms(bundle, dict(rivals))
+            race = " and ".join(f"{ms:.3g} ms on {name}" for name, ms in times.items())
+            fastest = rivals[min(times, key=times.__getitem__)]
+            return _because(", ".join([*notes, f"a frame takes {race}"]), fastest())
+        except Exception as error:
+            notes.append(f"openvino failed: {_cause(error)}")
+    return _because(", ".join(notes or ["no GPU is visible"]), rivals["onnxruntime"]())
+
+
+def _checked(start: Callable[[Bundle], Backend], bundle: Bundle) -> Backend:
+    backend = start(bundle)
     backend.check_against(bundle)
     return backend
 
 
-def _torch(model: Model) -> Backend:
-    with needs_extra("train"):
-        from scd_edge.backends.pytorch import TorchBackend
-        from scd_edge.models.checkpoint import load_checkpoint
-
-    return TorchBackend(load_checkpoint(find_weights(os.fspath(model))))
+def _because(reason: str, backend: Backend) -> Backend:
+    backend.reason = reason
+    return backend
 
 
-BACKENDS: dict[str, Callable[[Model], Backend]] = {"onnxruntime": _onnxruntime, "torch": _torch}
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).split()).rsplit("; ", 1)[0]
 
 
-def open_backend(model: Model, name: str = "auto") -> Backend:
-    """A back end asked for by name is used or fails. `auto` takes the one that fits the model."""
-    if name == "auto":
-        name = "torch" if Path(model).suffix == ".safetensors" else "onnxruntime"
-    if name not in BACKENDS:
-        raise ModelError(f"there is no back end {name!r}; choose from auto, {', '.join(BACKENDS)}")
-    return BACKENDS[name](model)
+def _gpus_are_hidden() -> bool:
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")

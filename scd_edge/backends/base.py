@@ -1,7 +1,8 @@
-"""What a back end provides: a model's two functions on NumPy arrays."""
+"""What a back end provides: a model's two functions."""
 
+import os
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,31 +13,44 @@ from scd_edge.spec import ModelSpec, Precision
 
 # Far below what rounding to INT8 costs, and far above what a broken kernel gives.
 MIN_KNOWN_ANSWER_OVERLAP = 0.7
+# Back ends that prepare each image size for itself keep this many ready.
+SHAPES_KEPT = 6
+
+# (rows, columns, channels). Bits are NumPy arrays; vectors may be arrays that stay on a GPU.
+Grid = Any
 
 
 class Backend(ABC):
+    """Threads may share one."""
+
     name: ClassVar[str]
     spec: ModelSpec
     precision: Precision
+    device = "CPU"
+    reason = "asked for by name"
 
     @abstractmethod
-    def run_encoder(self, images: np.ndarray) -> np.ndarray:
-        """uint8 RGB (1, height, width, 3) -> uint8 0/1 (1, rows, columns, bits)."""
+    def run_encoder(self, image: np.ndarray) -> Grid:
+        """uint8 RGB (height, width, 3) -> uint8 0/1 bits, or float32 vectors."""
 
     @abstractmethod
-    def run_comparer(self, differences: np.ndarray) -> np.ndarray:
-        """uint8 0/1 (1, rows, columns, bits) -> float32 scores (1, height, width)."""
+    def run_comparer(self, *grids: Grid) -> np.ndarray:
+        """The XOR of two grids of bits, or two grids of vectors -> float32 (height, width)."""
 
-    def encode(self, image: np.ndarray) -> np.ndarray:
-        """An image at a working size -> packed codes (rows, columns, bytes)."""
-        bits = self.run_encoder(np.ascontiguousarray(image)[None])[0]
+    def encode(self, image: np.ndarray) -> Grid:
+        """An image at a working size -> its vectors, or its bits packed into bytes."""
+        grid = self.run_encoder(np.ascontiguousarray(image))
+        if self.spec.signature == "vectors":
+            return grid
         # Packing one flat array is vectorised; packing along an axis is not.
-        return np.packbits(bits, bitorder="little").reshape(*bits.shape[:2], -1)
+        return np.packbits(grid, bitorder="little").reshape(*grid.shape[:2], -1)
 
-    def compare(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Two grids of packed codes -> a score map."""
+    def compare(self, before: Grid, after: Grid) -> np.ndarray:
+        """Two results of `encode` -> a score map."""
+        if self.spec.signature == "vectors":
+            return self.run_comparer(before, after)
         differences = np.unpackbits(before ^ after, bitorder="little")
-        return self.run_comparer(differences.reshape(1, *after.shape[:2], -1))[0]
+        return self.run_comparer(differences.reshape(*after.shape[:2], -1))
 
     def check_against(self, bundle: Bundle) -> None:
         """Refuse to work if this machine does not reproduce the bundle's known answer."""
@@ -47,3 +61,12 @@ class Backend(ABC):
                 f"{self.name} gives wrong results for {bundle.folder} on this machine (overlap "
                 f"{found:.2f} with the known answer); export it with --precision fp32"
             )
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def threads_for(spec: ModelSpec) -> int:
+    """The layers of a hash model are so small that they gain nothing from more than four."""
+    return min(4, usable_cores()) if spec.signature == "bits" else usable_cores()

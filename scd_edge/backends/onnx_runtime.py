@@ -1,39 +1,48 @@
-"""A bundle on ONNX Runtime's CPU provider."""
-
-import os
+"""A bundle on ONNX Runtime's CPU or CUDA provider."""
 
 import numpy as np
 import onnxruntime
 
-from scd_edge.backends.base import Backend
-from scd_edge.bundle import Bundle, Target
+from scd_edge.backends.base import Backend, threads_for
+from scd_edge.bundle import COMPARER_INPUTS, Bundle, Target
+from scd_edge.errors import ModelError
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 class OnnxRuntimeBackend(Backend):
     name = "onnxruntime"
 
-    def __init__(self, bundle: Bundle, target: Target = "cpu") -> None:
-        self._encoder = open_session(bundle.graph(target, "encoder"))
-        self._comparer = open_session(bundle.graph(target, "comparer"))
+    def __init__(self, bundle: Bundle, target: Target = "cpu", provider: str = CPU) -> None:
         self.spec = bundle.manifest.model
         self.precision = bundle.manifest.precision[target]
+        self.device = "CUDA" if provider == CUDA else "CPU"
+        threads = threads_for(self.spec)
+        self._encoder = open_session(bundle.graph(target, "encoder"), threads, provider)
+        self._comparer = open_session(bundle.graph(target, "comparer"), threads, provider)
 
-    def run_encoder(self, images: np.ndarray) -> np.ndarray:
-        return self._encoder.run(None, {"image": images})[0]
+    def run_encoder(self, image: np.ndarray) -> np.ndarray:
+        return self._encoder.run(None, {"image": image[None]})[0][0]
 
-    def run_comparer(self, differences: np.ndarray) -> np.ndarray:
-        return self._comparer.run(None, {"differences": differences})[0]
+    def run_comparer(self, *grids: np.ndarray) -> np.ndarray:
+        names = COMPARER_INPUTS[self.spec.signature]
+        inputs = {name: grid[None] for name, grid in zip(names, grids, strict=True)}
+        return self._comparer.run(None, inputs)[0][0]
 
 
-def open_session(graph: bytes) -> onnxruntime.InferenceSession:
+def has_cuda() -> bool:
+    """Only the onnxruntime-gpu package has the provider."""
+    return CUDA in onnxruntime.get_available_providers()
+
+
+def open_session(graph: bytes, threads: int, provider: str = CPU) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    # Layers this small gain nothing from more threads.
-    options.intra_op_num_threads = min(4, _usable_cores())
+    options.intra_op_num_threads = threads
     # Threads spin between layers but rest between calls, or they would starve the other graph.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    session = onnxruntime.InferenceSession(graph, options, [provider], enable_fallback=False)
+    # Without its libraries, a provider is left out with only a warning.
+    if provider not in session.get_providers():
+        raise ModelError(f"ONNX Runtime could not load its {provider}; see: scd doctor")
+    return session

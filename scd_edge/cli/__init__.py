@@ -9,6 +9,7 @@ import typer
 
 from scd_edge.cli.compare import compare
 from scd_edge.cli.console import report_error, show_log
+from scd_edge.cli.doctor import doctor
 from scd_edge.cli.evaluate import evaluate
 from scd_edge.cli.export import export
 from scd_edge.cli.run import run
@@ -21,6 +22,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "eval": evaluate,
     "export": export,
     "train": train,
+    "doctor": doctor,
 }
 
 

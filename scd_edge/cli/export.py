@@ -1,13 +1,17 @@
 """`scd export`, also installed as `scd-export`"""
 
+import logging
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from scd_edge.catalogue import exports_folder, find_weights
-from scd_edge.errors import InputError, needs_extra
+from scd_edge.catalogue import SHIPPED, exports_folder, find_weights, shipped_weights
+from scd_edge.errors import InputError, ScdError, needs_extra
+
+log = logging.getLogger(__name__)
 
 
 def export(
@@ -20,28 +24,71 @@ def export(
     ] = None,
     weights: Annotated[str | None, Option(help="A checkpoint from `scd train`.")] = None,
     data: Annotated[
-        Path | None, Option(help="Pictures or a video, to calibrate INT8 and check the result on.")
+        Path | None,
+        Option(help="Pictures, labelled pairs or a video, to calibrate INT8 and check it on."),
     ] = None,
     imgsz: Annotated[
         int | None, Option(help="Images get the area of a square of this side.", show_default="512")
     ] = None,
     recipe: Annotated[Path | None, Option(help="YAML settings; options win over it.")] = None,
+    timing_only: Annotated[
+        bool, Option("--timing-only", help="Use random weights. scd-run refuses the result.")
+    ] = False,
 ) -> None:
     """Write a model as a bundle of ONNX graphs, checked against PyTorch."""
     from scd_edge.export.recipe import ExportRecipe
     from scd_edge.settings import read_recipe
 
     settings = read_recipe(ExportRecipe, recipe, model=model, precision=precision, imgsz=imgsz)
-    weights_path = find_weights(weights or settings.model)
+    if timing_only and weights:
+        raise InputError("--timing-only makes random weights; drop it, or drop --weights")
     with needs_extra("export"):
         from scd_edge.export import exporter
-        from scd_edge.models.checkpoint import load_checkpoint
+        from scd_edge.models import model_class
+        from scd_edge.models.checkpoint import load_checkpoint, untrained_checkpoint
 
-    checkpoint = load_checkpoint(weights_path)
-    if model and model != checkpoint.spec.name:
-        raise InputError(f"{weights_path} is {checkpoint.spec.name}, not {model}; drop --model")
-    # The hash keeps one training run's export from replacing another's.
-    own = f"-{checkpoint.spec.weights_sha256[:8]}" if weights else ""
-    name = f"{checkpoint.spec.name}{own}-{settings.precision}"
-    exporter.export(checkpoint, settings, out or exports_folder() / name, data)
+    model_class(settings.model)
+    if not (timing_only or weights or settings.model in shipped_weights()):
+        raise InputError(
+            f"{settings.model} comes with no trained weights; give --weights from `scd train`, "
+            "or --timing-only for random ones"
+        )
+    if timing_only:
+        checkpoint = untrained_checkpoint(settings.model)
+    else:
+        checkpoint = load_checkpoint(find_weights(weights or settings.model))
+    name = checkpoint.spec.name
+    if model and model != name:
+        raise InputError(f"{weights} is {name}, not {model}; drop --model")
+    if weights or timing_only:
+        # The hash keeps one training run's export from replacing another's.
+        own = "untrained" if timing_only else checkpoint.spec.weights_sha256[:8]
+        name = f"{name}-{own}-{settings.precision}"
+    elif (SHIPPED / name).is_dir():
+        name = f"{name}-{settings.precision}"
+
+    folder = out or exports_folder() / name
+    exporter.export(checkpoint, settings, folder, data)
+    log.info("bundle: %s", folder)
+    _build_engines(folder)
+    if timing_only:
+        log.info("the weights are random: time the bundle with Detector(..., timing_only=True)")
+        return
+    if settings.precision != "int8":
+        log.info("for a CPU, export with --precision int8, which is much faster there")
     print(f"scd-run --model {shlex.quote(str(out.absolute())) if out else name} --camera demo")
+
+
+def _build_engines(folder: Path) -> None:
+    from scd_edge.backends import open_backend
+
+    later = "the first run on a machine with TensorRT will build the engines"
+    if not find_spec("tensorrt"):
+        log.info("TensorRT is not installed here; %s", later)
+        return
+    try:
+        backend = open_backend(folder, "tensorrt", timing_only=True)
+    except ScdError as error:
+        log.warning("no engine was built here: %s\n%s", error, later)
+    else:
+        log.info("the TensorRT engines for 16:9 images are ready on %s", backend.device)

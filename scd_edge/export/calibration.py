@@ -2,16 +2,19 @@
 
 import copy
 from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
 import onnx
 import torch
 
+from scd_edge.backends.base import usable_cores
 from scd_edge.backends.onnx_runtime import open_session
 from scd_edge.bundle import CALIBRATION_FILE, Part
 from scd_edge.catalogue import SHIPPED
 from scd_edge.errors import InputError
-from scd_edge.export.tracing import BODY_INPUT
+from scd_edge.export.samples import Sample
+from scd_edge.export.tracing import element_types, float_tail
 from scd_edge.models.checkpoint import Checkpoint
 from scd_edge.settings import Settings
 from scd_edge.spec import ModelSpec
@@ -26,31 +29,33 @@ class Calibration(Settings):
 
 
 def calibrate(
-    checkpoint: Checkpoint,
-    bodies: dict[Part, onnx.ModelProto],
-    pairs: list[tuple[np.ndarray, np.ndarray]],
+    checkpoint: Checkpoint, bodies: dict[Part, onnx.ModelProto], samples: list[Sample]
 ) -> Calibration:
     network = checkpoint.network
-    tensors = [(torch.tensor(before[None]), torch.tensor(after[None])) for before, after in pairs]
-    with torch.inference_mode():
-        pixels = (network.normalise(before) for before, _ in tensors)
-        differences = (
-            (network.encode(before) - network.encode(after)).abs().permute(0, 3, 1, 2)
-            for before, after in tensors
+
+    def comparer_inputs(sample: Sample) -> list[torch.Tensor]:
+        before, after = (
+            network.encode(torch.tensor(x[None])) for x in (sample.before, sample.after)
         )
+        if network.signature == "bits":
+            return [(before - after).abs().permute(0, 3, 1, 2)]
+        return [before, after]
+
+    with torch.inference_mode():
+        pixels = ([network.normalise(torch.tensor(s.before[None]))] for s in samples)
         return Calibration(
             weights_sha256=checkpoint.spec.weights_sha256,
-            images=len(pairs),
+            images=len(samples),
             ranges={
                 "encoder": _measure(bodies["encoder"], pixels),
-                "comparer": _measure(bodies["comparer"], differences),
+                "comparer": _measure(bodies["comparer"], map(comparer_inputs, samples)),
             },
         )
 
 
 def shipped_calibration(spec: ModelSpec) -> Calibration:
     """The ranges that came with these very weights."""
-    for path in SHIPPED.glob(f"*/{CALIBRATION_FILE}"):
+    for path in SHIPPED.rglob(f"*{CALIBRATION_FILE}"):
         calibration = Calibration.model_validate_json(path.read_bytes())
         if calibration.weights_sha256 == spec.weights_sha256:
             return calibration
@@ -59,19 +64,26 @@ def shipped_calibration(spec: ModelSpec) -> Calibration:
     )
 
 
-def _measure(body: onnx.ModelProto, inputs: Iterable[torch.Tensor]) -> Ranges:
-    model = copy.deepcopy(body)
-    names = [node.output[0] for node in model.graph.node]
-    model.graph.ClearField("output")
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    session = open_session(model.SerializeToString())
-    extremes = []
-    for tensor in inputs:
-        values = tensor.contiguous().numpy()
-        outputs = session.run(names, {BODY_INPUT: values})
-        extremes.append([(output.min(), output.max()) for output in (values, *outputs)])
+def _measure(body: onnx.ModelProto, inputs: Iterable[list[torch.Tensor]]) -> Ranges:
+    if len(float_tail(body)) == len(body.graph.node):
+        return {}  # nothing to quantise
+    model, types = copy.deepcopy(body), element_types(body)
+    graph = model.graph
+    feeds = [value.name for value in graph.input]
+    made = [name for node in graph.node for name in node.output]
+    names = [name for name in (*feeds, *made) if types[name] == onnx.TensorProto.FLOAT]
+    # Reduced inside the graph: all of a ResNet's activations at once would take gigabytes.
+    graph.ClearField("output")
+    for name, operator in product(names, ("ReduceMin", "ReduceMax")):
+        graph.node.append(
+            onnx.helper.make_node(operator, [name], [f"{name}_{operator}"], keepdims=0)
+        )
+        graph.output.append(onnx.ValueInfoProto(name=f"{name}_{operator}"))
+    session = open_session(model.SerializeToString(), usable_cores())
+    extremes = [
+        session.run(None, {n: t.contiguous().numpy() for n, t in zip(feeds, tensors, strict=True)})
+        for tensors in inputs
+    ]
     # The mean of each image's extremes: one odd image must not cost all the others precision.
-    limits = np.mean(extremes, axis=0, dtype=float).round(4).tolist()
-    return {
-        name: (low, high) for name, (low, high) in zip([BODY_INPUT, *names], limits, strict=True)
-    }
+    limits = np.mean(extremes, axis=0, dtype=float).reshape(-1, 2).round(4).tolist()
+    return {name: (low, high) for name, (low, high) in zip(names, limits, strict=True)}

@@ -4,6 +4,8 @@ import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import onnx
+
 from scd_edge.backends.onnx_runtime import OnnxRuntimeBackend
 from scd_edge.backends.pytorch import TorchBackend
 from scd_edge.bundle import (
@@ -11,19 +13,23 @@ from scd_edge.bundle import (
     CHECK_FILE,
     PARTS,
     Bundle,
+    Part,
+    Target,
     graph_file,
     known_answer_file,
     write_bundle,
 )
 from scd_edge.catalogue import MANIFEST_FILE
 from scd_edge.errors import InputError, ModelError
-from scd_edge.export.calibration import calibrate, shipped_calibration
+from scd_edge.export.calibration import Calibration, calibrate, shipped_calibration
+from scd_edge.export.cost import count_cost
 from scd_edge.export.graphs import build_graph
-from scd_edge.export.parity import FLOORS, measure_agreement
+from scd_edge.export.parity import FLOORS, collect_answers, measure_agreement
 from scd_edge.export.recipe import ExportRecipe
-from scd_edge.export.samples import ImagePair, drawn_pairs, real_pairs
+from scd_edge.export.samples import Sample, drawn_pairs, labelled_pairs, real_pairs
 from scd_edge.export.tracing import trace
 from scd_edge.models.checkpoint import Checkpoint
+from scd_edge.spec import Precision
 
 log = logging.getLogger(__name__)
 
@@ -34,33 +40,47 @@ REAL_PAIRS_CHECKED = 8
 def export(checkpoint: Checkpoint, recipe: ExportRecipe, out: Path, data: Path | None) -> None:
     _require_replaceable(out)
     spec = checkpoint.spec.model_copy(update={"working_side": recipe.imgsz})
+    drawn = drawn_pairs(recipe.imgsz)
     real = real_pairs(data, recipe.imgsz) if data else []
+    labelled = labelled_pairs(data, recipe.imgsz) if data else []
     needs_ranges = "int8" in recipe.targets.values()
-    calibration = shipped_calibration(spec) if needs_ranges and not real else None
+    calibration = shipped_calibration(spec) if needs_ranges and spec.trained and not real else None
 
+    cost = count_cost(checkpoint.network, recipe.imgsz)
+    log.info("%s: %s at %dx%d", spec.name, cost, recipe.imgsz, recipe.imgsz)
     bodies = trace(checkpoint.network)
-    if needs_ranges and real:
-        calibration = calibrate(checkpoint, bodies, real)
-    files = {
-        graph_file(target, part): build_graph(
-            bodies[part], part, spec, target, precision, calibration
-        )
-        for target, precision in recipe.targets.items()
-        for part in PARTS
-    }
     if calibration:
-        log.info("INT8 ranges from %d images%s", calibration.images, "" if real else ", as shipped")
-        files[CALIBRATION_FILE] = f"{calibration.model_dump_json(indent=1)}\n".encode()
-    original = TorchBackend(checkpoint)
-    before, after = drawn_pairs(KNOWN_ANSWER_SIDE)[0]
-    answer = original.compare(original.encode(before), original.encode(after))
-    files[CHECK_FILE] = known_answer_file(before, after, answer)
+        log.info("INT8 ranges from %d images, as shipped", calibration.images)
+    elif needs_ranges:
+        log.info("INT8 ranges from %d images", len(real or drawn))
+        calibration = calibrate(checkpoint, bodies, real or drawn)
+    files = bundle_files(checkpoint, bodies, recipe.targets, calibration)
 
     with TemporaryDirectory() as draft:
         write_bundle(Path(draft), spec, recipe.targets, files)
-        pairs = drawn_pairs(recipe.imgsz) + real[:REAL_PAIRS_CHECKED]
-        _require_agreement(Bundle(Path(draft)), original, pairs)
+        samples = drawn + (labelled or real[:REAL_PAIRS_CHECKED])
+        _require_agreement(Bundle(Path(draft)), TorchBackend(checkpoint), samples)
     write_bundle(out, spec, recipe.targets, files)
+
+
+def bundle_files(
+    checkpoint: Checkpoint,
+    bodies: dict[Part, onnx.ModelProto],
+    targets: dict[Target, Precision],
+    calibration: Calibration | None,
+) -> dict[str, bytes]:
+    files = {
+        graph_file(target, part): build_graph(
+            bodies[part], part, checkpoint.spec, target, precision, calibration
+        )
+        for target, precision in targets.items()
+        for part in PARTS
+    }
+    if calibration:
+        files[CALIBRATION_FILE] = f"{calibration.model_dump_json(indent=1)}\n".encode()
+    original, known = TorchBackend(checkpoint), drawn_pairs(KNOWN_ANSWER_SIDE)[0]
+    answer = original.compare(original.encode(known.before), original.encode(known.after))
+    return files | {CHECK_FILE: known_answer_file(known.before, known.after, answer)}
 
 
 def _require_replaceable(out: Path) -> None:
@@ -71,16 +91,30 @@ def _require_replaceable(out: Path) -> None:
         )
 
 
-def _require_agreement(bundle: Bundle, original: TorchBackend, pairs: list[ImagePair]) -> None:
-    for target, precision in bundle.manifest.precision.items():
-        exported = OnnxRuntimeBackend(bundle, target)
-        agreement = measure_agreement(exported, original, pairs)
-        if not agreement.meets(FLOORS[precision]):
+def _require_agreement(bundle: Bundle, original: TorchBackend, samples: list[Sample]) -> None:
+    expected, manifest = collect_answers(original, samples), bundle.manifest
+    # Without INT8, the two targets have the very same graphs.
+    twins: dict[tuple[str, ...], list[Target]] = {}
+    for target in manifest.precision:
+        graphs = tuple(manifest.sha256[graph_file(target, part)] for part in PARTS)
+        twins.setdefault(graphs, []).append(target)
+    for targets in twins.values():
+        exported = OnnxRuntimeBackend(bundle, targets[0])
+        precision, names = exported.precision, " and ".join(targets)
+        found = collect_answers(exported, samples)
+        agreement = measure_agreement(found, expected)
+        if not agreement.meets(FLOORS[precision]) and manifest.model.trained:
             raise ModelError(
-                f"the {precision} graphs for {target} disagree with PyTorch ({agreement}; needed: "
+                f"the {precision} graphs for {names} disagree with PyTorch ({agreement}; needed: "
                 f"{FLOORS[precision]}), so nothing was written; use a higher --precision, "
                 "or for int8 more varied --data"
             )
         exported.check_against(bundle)
-        megabytes = sum(len(bundle.graph(target, part)) for part in PARTS) / 1e6
-        log.info("%s, %s: %.1f MB; against PyTorch: %s", target, precision, megabytes, agreement)
+        megabytes = sum(len(bundle.graph(targets[0], part)) for part in PARTS) / 1e6
+        log.info("%s, %s: %.1f MB; against PyTorch: %s", names, precision, megabytes, agreement)
+        if found.f1 is not None and expected.f1 is not None:
+            count = sum(sample.mask is not None for sample in samples)
+            figures = f"{found.f1:.3f}, and PyTorch's {expected.f1:.3f}"
+            log.info(
+                "F1 lost on %d labelled pairs: %.3f (%s)", count, expected.f1 - found.f1, figures
+            )

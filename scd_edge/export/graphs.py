@@ -1,7 +1,7 @@
-"""Finished graphs: a body at its precision, between ends that take and give bytes in NHWC.
+"""Finished graphs: a body at its precision, between ends in NHWC.
 
-encoder:  image (1, height, width, 3)          -> bits (1, rows, columns, bits)
-comparer: differences (1, rows, columns, bits) -> score (1, score_rows, score_columns)
+encoder:  image (1, height, width, 3) -> bits or vectors (1, rows, columns, channels)
+comparer: differences of bits, or vectors before and after -> score (1, score_rows, score_columns)
 """
 
 import copy
@@ -10,11 +10,12 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from scd_edge.bundle import Part, Target
+from scd_edge.bundle import COMPARER_INPUTS, Part, Target
 from scd_edge.export.calibration import Calibration, Ranges
 from scd_edge.export.chain import TO_NCHW, TO_NHWC, Chain
+from scd_edge.export.lint import check_for_tensorrt
 from scd_edge.export.precision import to_cpu_int8, to_fp16, to_tensorrt_int8
-from scd_edge.export.stem import FOLDED_IMAGE_SHAPE, fold_stem
+from scd_edge.export.stem import FOLDED_IMAGE_SHAPE, can_fold_stem, fold_stem
 from scd_edge.export.tracing import BODY_INPUT, BODY_OUTPUT
 from scd_edge.spec import ModelSpec, Precision
 
@@ -27,74 +28,85 @@ def build_graph(
     precision: Precision,
     calibration: Calibration | None,
 ) -> bytes:
-    mean, std = (spec.pixel_mean, spec.pixel_std) if part == "encoder" else (0, 1)
-    if precision != "int8":
-        model = to_fp16(body) if precision == "fp16" else copy.deepcopy(body)
-        _add_float_ends(model.graph, part, mean, std)
+    ranges = calibration.ranges[part] if calibration and precision == "int8" else None
+    if ranges and target == "cpu":
+        model = _all_integer(body, part, spec, ranges)
     else:
-        assert calibration is not None
-        if target == "tensorrt":
-            model = to_tensorrt_int8(body, calibration.ranges[part])
-            _add_float_ends(model.graph, part, mean, std)
+        if ranges:
+            model = to_tensorrt_int8(body, ranges)
         else:
-            model = _all_integer(body, part, calibration.ranges[part], mean, std)
-    _declare_ends(model.graph, part, spec.code_bits)
+            model = to_fp16(body) if precision == "fp16" else copy.deepcopy(body)
+        _add_float_front(model.graph, part, spec)
+        _add_float_back(model.graph, part, spec)
+    _declare_ends(model.graph, part, spec)
     onnx.checker.check_model(model, full_check=True)
+    if target == "tensorrt":
+        check_for_tensorrt(model)
     return model.SerializeToString()
 
 
-def _add_float_ends(graph: onnx.GraphProto, part: Part, mean: int, std: int) -> None:
+def _add_float_front(graph: onnx.GraphProto, part: Part, spec: ModelSpec) -> None:
     # TensorRT allows nothing on uint8 but a cast from or to a float.
-    float_type = graph.input[0].type.tensor_type.elem_type
-    dtype = helper.tensor_dtype_to_np_dtype(float_type)
-    front = Chain(graph, "image" if part == "encoder" else "differences").add("Cast", to=float_type)
     if part == "encoder":
-        front.add("Sub", np.array(mean, dtype)).add("Div", np.array(std, dtype))
+        front = Chain(graph, "image").add("Cast", to=TensorProto.FLOAT)
+        front.add("Sub", np.array(spec.pixel_mean, np.float32))
+        front.add("Div", np.array(spec.pixel_std, np.float32))
+    elif spec.signature == "bits":
+        front = Chain(graph, "differences").add("Cast", to=TensorProto.FLOAT)
+    else:
+        return
     front.add("Transpose", perm=TO_NCHW).insert(BODY_INPUT)
 
+
+def _add_float_back(graph: onnx.GraphProto, part: Part, spec: ModelSpec) -> None:
     back = Chain(graph, BODY_OUTPUT)
-    if part == "encoder":
-        back.add("Greater", np.array(0, dtype)).add("Cast", to=float_type)
+    if (part, spec.signature) == ("encoder", "bits"):
+        back.add("Greater", np.array(0, np.float32)).add("Cast", to=TensorProto.FLOAT)
         back.add("Transpose", perm=TO_NHWC).add("Cast", to=TensorProto.UINT8).insert("bits")
     else:
-        back.add("Cast", to=TensorProto.FLOAT).insert("score")
+        back.add("Identity").insert("vectors" if part == "encoder" else "score")
 
 
 def _all_integer(
-    body: onnx.ModelProto, part: Part, ranges: Ranges, mean: int, std: int
+    body: onnx.ModelProto, part: Part, spec: ModelSpec, ranges: Ranges
 ) -> onnx.ModelProto:
     """INT8 for a CPU, with no pass over the image or the bits in floating point."""
+    mean, std = (spec.pixel_mean, spec.pixel_std) if part == "encoder" else (0, 1)
+    gives_bits = (part, spec.signature) == ("encoder", "bits")
     # With this range the input's quantised form is the caller's own bytes.
     ranges = ranges | {BODY_INPUT: (-mean / std, (255 - mean) / std)}
-    if part == "encoder":
+    if gives_bits:
         ranges[BODY_OUTPUT] = (0, 0.1)  # only the sign matters: negatives become 0
     model = to_cpu_int8(body, ranges)
     graph = model.graph
 
-    quantise = next(node for node in graph.node if BODY_INPUT in node.input)
-    graph.node.remove(quantise)
-    if part == "encoder":
-        fold_stem(graph)
-        front = Chain(graph, "image").add("Reshape", FOLDED_IMAGE_SHAPE)
+    if part == "encoder" or spec.signature == "bits":
+        quantise = next(node for node in graph.node if BODY_INPUT in node.input)
+        graph.node.remove(quantise)
+        front = Chain(graph, "image" if part == "encoder" else "differences")
+        if part == "encoder" and can_fold_stem(graph):
+            fold_stem(graph)
+            front.add("Reshape", FOLDED_IMAGE_SHAPE)
         front.add("Transpose", perm=TO_NCHW).insert(quantise.output[0])
+    if gives_bits:
         dequantise = next(node for node in graph.node if BODY_OUTPUT in node.output)
         graph.node.remove(dequantise)
         back = Chain(graph, dequantise.input[0]).add("Transpose", perm=TO_NHWC)
         back.add("Clip", np.array(0, np.uint8), np.array(1, np.uint8)).insert("bits")
     else:
-        Chain(graph, "differences").add("Transpose", perm=TO_NCHW).insert(quantise.output[0])
-        Chain(graph, BODY_OUTPUT).add("Identity").insert("score")
+        _add_float_back(graph, part, spec)
     return model
 
 
-def _declare_ends(graph: onnx.GraphProto, part: Part, code_bits: int) -> None:
+def _declare_ends(graph: onnx.GraphProto, part: Part, spec: ModelSpec) -> None:
     value = helper.make_tensor_value_info
-    grid: list[int | str] = [1, "rows", "columns", code_bits]
+    element = TensorProto.UINT8 if spec.signature == "bits" else TensorProto.FLOAT
+    grid: list[int | str] = [1, "rows", "columns", spec.channels]
     if part == "encoder":
-        graph.input[0].CopyFrom(value("image", TensorProto.UINT8, [1, "height", "width", 3]))
-        graph.output[0].CopyFrom(value("bits", TensorProto.UINT8, grid))
+        inputs = [value("image", TensorProto.UINT8, [1, "height", "width", 3])]
+        output = value(spec.signature, element, grid)
     else:
-        graph.input[0].CopyFrom(value("differences", TensorProto.UINT8, grid))
-        graph.output[0].CopyFrom(
-            value("score", TensorProto.FLOAT, [1, "score_rows", "score_columns"])
-        )
+        inputs = [value(name, element, grid) for name in COMPARER_INPUTS[spec.signature]]
+        output = value("score", TensorProto.FLOAT, [1, "score_rows", "score_columns"])
+    for declared, wanted in zip([*graph.input, *graph.output], [*inputs, output], strict=True):
+        declared.CopyFrom(wanted)

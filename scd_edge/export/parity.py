@@ -6,21 +6,32 @@ import numpy as np
 
 from scd_edge import hamming
 from scd_edge.backends.base import Backend
-from scd_edge.export.samples import ImagePair
-from scd_edge.scoring import overlap
-from scd_edge.spec import Precision
+from scd_edge.export.samples import Sample
+from scd_edge.scoring import overlap, score_set
+from scd_edge.spec import Precision, SignatureKind
+
+# Every fourth cell each way is plenty, and vectors are large.
+CELL_STEP = 4
+
+
+@dataclass(frozen=True)
+class Answers:
+    kind: SignatureKind
+    cells: np.ndarray
+    scores: np.ndarray
+    f1: float | None
 
 
 @dataclass(frozen=True)
 class Agreement:
-    bits: float  # the share of code bits that are equal
+    signatures: float  # the share of bits that are equal, or the mean cosine of the vectors
     scores: float  # the overlap of the score maps
 
     def __str__(self) -> str:
-        return f"{self.bits:.2%} of bits equal, score overlap {self.scores:.3f}"
+        return f"signatures {self.signatures:.2%} alike, score overlap {self.scores:.3f}"
 
     def meets(self, floor: "Agreement") -> bool:
-        return self.bits >= floor.bits and self.scores >= floor.scores
+        return self.signatures >= floor.signatures and self.scores >= floor.scores
 
 
 FLOORS: dict[Precision, Agreement] = {
@@ -30,16 +41,26 @@ FLOORS: dict[Precision, Agreement] = {
 }
 
 
-def measure_agreement(exported: Backend, original: Backend, pairs: list[ImagePair]) -> Agreement:
-    (codes, scores), (true_codes, true_scores) = _run(exported, pairs), _run(original, pairs)
-    differing = float(hamming.distance(codes, true_codes).mean()) / original.spec.code_bits
-    return Agreement(1 - differing, overlap(scores, true_scores))
+def collect_answers(backend: Backend, samples: list[Sample]) -> Answers:
+    cells, scores = [], []
+    for sample in samples:
+        before, after = backend.encode(sample.before), backend.encode(sample.after)
+        cells.append(np.concatenate(after[::CELL_STEP, ::CELL_STEP]))
+        scores.append(backend.compare(before, after))
+    labelled = [(x, s.mask) for x, s in zip(scores, samples, strict=True) if s.mask is not None]
+    f1 = score_set(labelled, [backend.spec.threshold]).f1 if labelled else None
+    return Answers(
+        backend.spec.signature,
+        np.concatenate(cells),
+        np.concatenate([score.ravel() for score in scores]),
+        None if f1 is None else f1.item(),
+    )
 
 
-def _run(backend: Backend, pairs: list[ImagePair]) -> tuple[np.ndarray, np.ndarray]:
-    codes, scores = [], []
-    for pair in pairs:
-        before, after = map(backend.encode, pair)
-        codes.append(after.reshape(-1, after.shape[-1]))
-        scores.append(backend.compare(before, after).ravel())
-    return np.concatenate(codes), np.concatenate(scores)
+def measure_agreement(found: Answers, expected: Answers) -> Agreement:
+    a, b = found.cells, expected.cells
+    if found.kind == "bits":
+        alike = 1 - hamming.distance(a, b) / (8 * a.shape[-1])
+    else:
+        alike = (a * b).sum(-1) / (np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1))
+    return Agreement(float(alike.mean()), overlap(found.scores, expected.scores))

@@ -4,25 +4,61 @@ import copy
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import CalibrationMethod, QDQQuantizer, QuantType
 from onnxruntime.quantization.calibrate import TensorsData
 
 from scd_edge.export.calibration import Ranges
+from scd_edge.export.tracing import element_types, float_tail
+from scd_edge.models.rounding import round_filters
+
+# One of these left in floats between two convolutions costs a round trip out of INT8.
+CPU_INTEGER_OPERATORS = [
+    *("Conv", "Relu", "Add", "Mul", "Sigmoid", "Resize", "MaxPool"),
+    *("Concat", "Split", "Reshape", "Transpose"),
+]
 
 
 def to_fp16(body: onnx.ModelProto) -> onnx.ModelProto:
-    model = copy.deepcopy(body)
-    # ONNX fixes the type of Resize's scales.
-    keep = {
-        name for node in model.graph.node if node.op_type == "Resize" for name in node.input[1:]
-    }
-    for tensor in model.graph.initializer:
-        if tensor.data_type == onnx.TensorProto.FLOAT and tensor.name not in keep:
-            halved = numpy_helper.to_array(tensor).astype(np.float16)
-            tensor.CopyFrom(numpy_helper.from_array(halved, tensor.name))
-    for value in (*model.graph.input, *model.graph.output):
-        value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
+    """Its inputs, its output and its float tail stay FP32."""
+    model, types, tail = copy.deepcopy(body), element_types(body), float_tail(body)
+    graph = model.graph
+    constants = {tensor.name: tensor for tensor in body.graph.initializer}
+    nodes: list[onnx.NodeProto] = []
+    present = {value.name for value in graph.input}
+    graph.ClearField("initializer")
+
+    def available(name: str, half: bool) -> str:
+        wanted = f"{name}_fp16" if half and types.get(name) == TensorProto.FLOAT else name
+        if wanted and wanted not in present:
+            present.add(wanted)
+            if name in constants:
+                values = numpy_helper.to_array(constants[name])
+                values = values if wanted == name else values.astype(np.float16)
+                graph.initializer.append(numpy_helper.from_array(values, wanted))
+            else:
+                source, to = (
+                    (name, TensorProto.FLOAT16) if half else (f"{name}_fp16", TensorProto.FLOAT)
+                )
+                nodes.append(helper.make_node("Cast", [source], [wanted], wanted, to=to))
+        return wanted
+
+    for node in map(copy.deepcopy, body.graph.node):
+        half = node.name not in tail
+        # ONNX fixes the type of Resize's scales.
+        node.input[:] = [
+            available(name, half and not (node.op_type == "Resize" and index))
+            for index, name in enumerate(node.input)
+        ]
+        if half:
+            node.output[:] = [
+                f"{n}_fp16" if types[n] == TensorProto.FLOAT else n for n in node.output
+            ]
+        present.update(node.output)
+        nodes.append(node)
+    available(graph.output[0].name, half=False)
+    graph.ClearField("node")
+    graph.node.extend(nodes)
     return model
 
 
@@ -32,7 +68,7 @@ def to_cpu_int8(body: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
         body,
         ranges,
         QuantType.QUInt8,
-        ["Conv", "Relu", "Add", "Resize"],
+        CPU_INTEGER_OPERATORS,
         # With 8-bit weights, x86 CPUs without VNNI overflow their 16-bit sums.
         seven_bit_weights=True,
         options={},
@@ -69,14 +105,14 @@ def _quantised(
         for name, (low, high) in ranges.items()
     }
     quantiser = QDQQuantizer(
-        onnx.shape_inference.infer_shapes(body),
+        onnx.shape_inference.infer_shapes(_rounded(body, 64 if seven_bit_weights else 127)),
         per_channel=True,
         reduce_range=seven_bit_weights,
         weight_qType=QuantType.QInt8,
         activation_qType=activations,
         tensors_range=TensorsData(CalibrationMethod.MinMax, limits),
         nodes_to_quantize=[],
-        nodes_to_exclude=[],
+        nodes_to_exclude=list(float_tail(body)),
         op_types_to_quantize=operators,
         extra_options={"WeightSymmetric": True, **options},
     )
@@ -84,4 +120,15 @@ def _quantised(
     quantiser.model.topological_sort()
     model = quantiser.model.model
     model.graph.ClearField("value_info")
+    return model
+
+
+def _rounded(body: onnx.ModelProto, levels: int) -> onnx.ModelProto:
+    """Weights already on the quantiser's grid, which leaves it nothing to round."""
+    model = copy.deepcopy(body)
+    filters = {node.input[1] for node in model.graph.node if node.op_type == "Conv"}
+    for tensor in model.graph.initializer:
+        if tensor.name in filters:
+            integers, scale = round_filters(numpy_helper.to_array(tensor), levels)
+            tensor.CopyFrom(numpy_helper.from_array(integers * scale, tensor.name))
     return model

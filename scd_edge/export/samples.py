@@ -1,27 +1,45 @@
 """The pairs that an export is calibrated and checked on."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from scd_edge.errors import InputError
 from scd_edge.images import read_rgb, resize, size_of, working_size
-from scd_edge.pairs import folders_under, pictures_with_masks
+from scd_edge.pairs import (
+    folders_under,
+    labelled_files,
+    labelled_sets,
+    pictures_with_masks,
+    read_pair,
+)
 from scd_edge.sources.demo import DemoScene
 from scd_edge.sources.video import VideoFile
 
 SAMPLE_IMAGES = 64
-ImagePair = tuple[np.ndarray, np.ndarray]
+LABELLED_PAIRS = 24
+Item = TypeVar("Item")
 
 
-def drawn_pairs(side: int) -> list[ImagePair]:
+@dataclass(frozen=True)
+class Sample:
+    """Two images at a working size."""
+
+    before: np.ndarray
+    after: np.ndarray
+    mask: np.ndarray | None = None
+
+
+def drawn_pairs(side: int) -> list[Sample]:
     """Moments of the demo scene, for when there are no real images."""
     scene = DemoScene()
     before = _fitted(scene.draw(0), side)
-    return [(before, _fitted(scene.draw(time_s), side)) for time_s in (7, 21, 40)]
+    return [Sample(before, _fitted(scene.draw(time_s), side)) for time_s in (7, 21, 40)]
 
 
-def real_pairs(data: Path, side: int) -> list[ImagePair]:
+def real_pairs(data: Path, side: int) -> list[Sample]:
     """Images from all over a folder or video, each beside a copy with a patch of the next."""
     images = _folder_images(data, side) if data.is_dir() else _video_images(data, side)
     if not images:
@@ -33,8 +51,19 @@ def real_pairs(data: Path, side: int) -> list[ImagePair]:
         # Dimmed and nudged, so that the unchanged cells differ a little, as real ones do.
         after = (np.roll(before, 2, axis=1) * 0.8).astype(np.uint8)
         after[patch] = resize(donor, (width, height))[::-1, ::-1][patch]
-        pairs.append((before, after))
+        pairs.append(Sample(before, after))
     return pairs
+
+
+def labelled_pairs(data: Path, side: int) -> list[Sample]:
+    """Some of the pairs in t0/, t1/ and mask/, if there are any."""
+    folders = labelled_sets(data) if (data / "mask").is_dir() or any(data.glob("*/mask")) else []
+    files = [paths for folder in folders for paths in labelled_files(folder).values()]
+    samples = []
+    for pair in (read_pair(*paths) for paths in _shuffled(files)[:LABELLED_PAIRS]):
+        after = _fitted(pair.after, side)
+        samples.append(Sample(resize(pair.before, size_of(after)), after, pair.mask))
+    return samples
 
 
 def _folder_images(root: Path, side: int) -> list[np.ndarray]:
@@ -58,8 +87,8 @@ def _video_images(path: Path, side: int) -> list[np.ndarray]:
     return images
 
 
-def _shuffled(paths: list[Path]) -> list[Path]:
-    return [paths[index] for index in np.random.default_rng(0).permutation(len(paths))]
+def _shuffled(items: list[Item]) -> list[Item]:
+    return [items[index] for index in np.random.default_rng(0).permutation(len(items))]
 
 
 def _fitted(image: np.ndarray, side: int) -> np.ndarray:

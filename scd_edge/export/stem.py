@@ -14,6 +14,12 @@ from scd_edge.export.chain import TO_NCHW, TO_NHWC, Chain
 FOLDED_IMAGE_SHAPE = np.array([0, 0, -1, 12])
 
 
+def can_fold_stem(graph: onnx.GraphProto) -> bool:
+    conv = next(node for node in graph.node if node.op_type == "Conv")
+    attributes = {a.name: helper.get_attribute_value(a) for a in conv.attribute}
+    return (attributes["strides"], attributes["pads"]) == ([2, 2], [1, 1, 1, 1])
+
+
 def fold_stem(graph: onnx.GraphProto) -> None:
     """Make a Q/DQ graph's first convolution, 3x3 at stride 2, read the folded image."""
     conv = next(node for node in graph.node if node.op_type == "Conv")

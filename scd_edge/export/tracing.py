@@ -1,53 +1,89 @@
-"""PyTorch -> the bodies of the two graphs: FP32, NCHW, any height and width."""
+"""PyTorch -> the bodies of the two graphs: FP32, for any height and width."""
 
 import logging
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import onnx
 import torch
 from torch import Tensor, nn
 
-from scd_edge.bundle import Part
+from scd_edge.bundle import COMPARER_INPUTS, Part
 from scd_edge.images import MAX_SIDE, MIN_SIDE, SIDE_STEP
-from scd_edge.models import ChangeModel
+from scd_edge.models.base import ChangeModel, HashModel
 
 OPSET = 19  # the newest that TensorRT 10.3 reads without silent errors
 BODY_INPUT, BODY_OUTPUT = "body_input", "body_output"
+HEAVY_OPERATORS = ("Conv", "MatMul")
+EXAMPLE_SIZES = (3, 5)  # in steps of 32 pixels
 
 
 def trace(network: ChangeModel) -> dict[Part, onnx.ModelProto]:
-    cells_per_step = SIDE_STEP // network.cell_px
-    return {
-        "encoder": _trace(_Method(network, network.code_logits), 3, SIDE_STEP),
-        "comparer": _trace(_Method(network, network.scores), network.code_bits, cells_per_step),
-    }
-
-
-class _Method(nn.Module):
-    def __init__(self, network: ChangeModel, method: Callable[[Tensor], Tensor]) -> None:
-        super().__init__()
-        self.network, self._name = network, method.__name__
-
-    def forward(self, values: Tensor) -> Tensor:
-        return getattr(self.network, self._name)(values)
-
-
-def _trace(module: nn.Module, channels: int, step: int) -> onnx.ModelProto:
     rows, columns = (
         torch.export.Dim(name, min=MIN_SIDE // SIDE_STEP, max=MAX_SIDE // SIDE_STEP)
         for name in ("rows", "columns")
     )
+    step, channels = SIDE_STEP // network.cell_px, network.channels
+    pixels = [1, 3, SIDE_STEP * rows, SIDE_STEP * columns]
+    bodies: dict[Part, onnx.ModelProto] = {
+        "encoder": _trace(_Method(network, network.features), [BODY_INPUT], pixels)
+    }
+    if isinstance(network, HashModel):
+        grid = [1, channels, step * rows, step * columns]
+        bodies["comparer"] = _trace(_Method(network, network.scores), [BODY_INPUT], grid)
+    else:
+        grid, names = [1, step * rows, step * columns, channels], COMPARER_INPUTS["vectors"]
+        bodies["comparer"] = _trace(_Method(network, network.compare), names, grid)
+    return bodies
+
+
+def element_types(model: onnx.ModelProto) -> dict[str, int]:
+    """Each tensor's type, as a TensorProto constant."""
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    values = (*graph.input, *graph.value_info, *graph.output)
+    types: dict[str, int] = {value.name: value.type.tensor_type.elem_type for value in values}
+    return types | {tensor.name: tensor.data_type for tensor in graph.initializer}
+
+
+def float_tail(body: onnx.ModelProto) -> set[str]:
+    """The nodes after the last convolution or matrix product: the norms and distances.
+
+    They cost next to nothing, and their sums are where a low precision does harm.
+    """
+    tail, feeds_heavy = set(), set[str]()
+    for node in reversed(body.graph.node):
+        if node.op_type in HEAVY_OPERATORS or feeds_heavy.intersection(node.output):
+            feeds_heavy.update(node.input)
+        else:
+            tail.add(node.name)
+    return tail
+
+
+class _Method(nn.Module):
+    def __init__(self, network: ChangeModel, method: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.network, self._name = network, method.__name__
+
+    def forward(self, *values: Tensor) -> Tensor:
+        return getattr(self.network, self._name)(*values)
+
+
+def _trace(module: nn.Module, names: Sequence[str], shape: list[Any]) -> onnx.ModelProto:
+    """Each input has `shape`, whose entries are numbers or free sizes."""
+    free = {axis: size for axis, size in enumerate(shape) if not isinstance(size, int)}
+    examples = iter(EXAMPLE_SIZES)
+    example = [size.fn(next(examples)) if axis in free else size for axis, size in enumerate(shape)]
     with _quiet():
         program = torch.onnx.export(
             module.eval(),
-            (torch.zeros(1, channels, 3 * step, 5 * step),),
-            input_names=[BODY_INPUT],
+            tuple(torch.zeros(example) for _ in names),
+            input_names=list(names),
             output_names=[BODY_OUTPUT],
             opset_version=OPSET,
-            dynamic_shapes=({2: step * rows, 3: step * columns},),
+            dynamic_shapes=(tuple(free for _ in names),),
             verbose=False,
         )
     assert program is not None
@@ -63,9 +99,9 @@ def _tidied(model: onnx.ModelProto) -> onnx.ModelProto:
     for node in graph.node:
         counts[node.op_type] += 1
         node.name = f"{node.op_type}{counts[node.op_type]}"
-        if node.output[0] != BODY_OUTPUT:
-            names[node.output[0]] = f"{node.name}_out"
-            node.output[0] = f"{node.name}_out"
+        for index, name in enumerate(node.output):
+            if name != BODY_OUTPUT:
+                names[name] = node.output[index] = f"{node.name}_out{index or ''}"
         node.input[:] = [names.get(name, name) for name in node.input]
     for item in (*graph.node, *graph.input, *graph.output, *graph.initializer):
         item.ClearField("metadata_props")

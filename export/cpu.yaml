@@ -1,0 +1,3 @@
+# A CPU, through ONNX Runtime or OpenVINO.
+model: lswvanet-hl
+precision: int8

@@ -1,0 +1,115 @@
+"""The little of CUDA's runtime API that an engine needs: memory, one stream, and graphs."""
+
+import ctypes
+import math
+import weakref
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scd_edge.errors import ModelError, needs_extra
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceArray:
+    address: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    gpu: "Gpu"  # which must outlive its memory
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+class Gpu:
+    """The first visible GPU, in the primary context that PyTorch shares. Not for two threads."""
+
+    def __init__(self) -> None:
+        with needs_extra("cu12"):
+            from cuda.bindings import runtime
+
+        self._cuda = runtime
+        self._call("cudaGetDeviceCount")  # fails where there is none
+        properties = self._call("cudaGetDeviceProperties", 0)
+        self.name: str = properties.name.partition(b"\0")[0].decode()
+        self.capability = f"{properties.major}.{properties.minor}"
+        self.driver: int = self._call("cudaDriverGetVersion")
+        self._stream = self._call("cudaStreamCreateWithFlags", runtime.cudaStreamNonBlocking)
+        self.stream_handle = int(self._stream)
+        # Freeing memory stalls the whole GPU, so what is let go waits here for the next frame.
+        self._spare: dict[int, list[int]] = defaultdict(list)
+        self._release_with(self, runtime.cudaStreamDestroy, self._stream)
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> DeviceArray:
+        nbytes = math.prod(shape) * dtype.itemsize
+        spare = self._spare[nbytes]
+        if not spare:
+            spare.append(self._call("cudaMalloc", nbytes))
+            self._release_with(self, self._cuda.cudaFree, spare[-1])
+        array = DeviceArray(spare.pop(), shape, dtype, self)
+        weakref.finalize(array, spare.append, array.address)
+        return array
+
+    def pinned_like(self, array: DeviceArray) -> np.ndarray:
+        """Host memory that the GPU copies to and from without a stop in between."""
+        address = self._call("cudaMallocHost", array.nbytes)
+        memory = (ctypes.c_byte * array.nbytes).from_address(address)
+        self._release_with(memory, self._cuda.cudaFreeHost, address)
+        return np.frombuffer(memory, array.dtype).reshape(array.shape)
+
+    def copy(self, target: DeviceArray | np.ndarray, source: DeviceArray | np.ndarray) -> None:
+        """Queued on the stream: `wait` before reading the target."""
+        to, origin = (
+            array.address if isinstance(array, DeviceArray) else array.ctypes.data
+            for array in (target, source)
+        )
+        kind = self._cuda.cudaMemcpyKind.cudaMemcpyDefault
+        self._call("cudaMemcpyAsync", to, origin, source.nbytes, kind, self._stream)
+
+    def wait(self) -> None:
+        self._call("cudaStreamSynchronize", self._stream)
+
+    def record(self, enqueue: Callable[[], None]) -> Callable[[], None]:
+        """What `enqueue` puts on the stream, as one launch; or itself, if it cannot be recorded."""
+        mode = self._cuda.cudaStreamCaptureMode.cudaStreamCaptureModeThreadLocal
+        self._call("cudaStreamBeginCapture", self._stream, mode)
+        try:
+            enqueue()
+            enqueued = True
+        except ModelError:
+            enqueued = False
+        failure, graph = self._cuda.cudaStreamEndCapture(self._stream)
+        if failure:
+            self._cuda.cudaGetLastError()  # clears it
+            return enqueue
+        try:
+            if not enqueued:
+                return enqueue
+            executable = self._call("cudaGraphInstantiate", graph, 0)
+        finally:
+            self._call("cudaGraphDestroy", graph)
+
+        def launch() -> None:
+            self._call("cudaGraphLaunch", executable, self._stream)
+
+        self._release_with(launch, self._cuda.cudaGraphExecDestroy, executable)
+        return launch
+
+    def _call(self, name: str, *arguments: object) -> Any:
+        try:
+            failure, *results = getattr(self._cuda, name)(*arguments)
+        except RuntimeError as error:  # some releases raise where a library is missing
+            raise ModelError(f"CUDA cannot start ({error}); see: scd doctor") from None
+        if failure:
+            cause = self._cuda.cudaGetErrorString(failure)[1].decode()
+            raise ModelError(f"{name} failed ({cause}); see: scd doctor")
+        return results[0] if results else None
+
+    @staticmethod
+    def _release_with(owner: object, release: Callable[[Any], object], handle: object) -> None:
+        # At exit the driver frees everything, and may already be gone.
+        weakref.finalize(owner, release, handle).atexit = False

@@ -1,0 +1,118 @@
+"""One contract for every back end. The GPU cases run by themselves where there is a GPU."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+import torch
+from commands import attempt, refusal, succeed
+from media import box_mask, f1
+
+from scd_edge import Detector
+from scd_edge.backends.onnx_runtime import has_cuda
+from scd_edge.backends.pytorch import TorchBackend
+from scd_edge.catalogue import find_weights
+from scd_edge.images import resize
+from scd_edge.models.checkpoint import load_checkpoint
+from scd_edge.scoring import overlap
+
+
+def needs(present, what):
+    return pytest.mark.skipif(not present, reason=f"this machine has no {what}")
+
+
+CASES = [
+    "onnxruntime on cpu",
+    "openvino on cpu",
+    "torch on cpu",
+    "tensorrt on stand-in",
+    pytest.param("tensorrt on gpu", marks=needs(find_spec("tensorrt"), "TensorRT")),
+    pytest.param("onnxruntime on gpu", marks=needs(has_cuda(), "onnxruntime-gpu")),
+    pytest.param("torch on gpu", marks=needs(torch.cuda.is_available(), "CUDA GPU")),
+]
+
+
+@pytest.fixture(scope="module", params=["scd-nano", "lswvanet-hl"])
+def model(request):
+    """Its name, its bundle, and PyTorch's own answers."""
+    name = request.param
+    bundle = name if name == "scd-nano" else request.getfixturevalue("lswvanet_export")[1]
+    return name, bundle, TorchBackend(load_checkpoint(find_weights(name)))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_contract(case, model, request, monkeypatch, empty_yard, yard_with_box):
+    (library, place), (name, bundle, original) = case.split(" on "), model
+    if place == "stand-in":
+        request.getfixturevalue("gpu")
+    if place == "cpu":
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    detector = Detector(name if library == "torch" else bundle, library)
+    backend = detector.backend
+    assert (backend.name, backend.device == "CPU") == (library, place == "cpu")
+
+    for turns, size in enumerate([(352, 192), (192, 352)]):
+        pair = [resize(np.rot90(image, turns), size) for image in (empty_yard, yard_with_box)]
+        before, after = map(backend.encode, pair)
+        assert before.shape[:2] == (size[1] // 8, size[0] // 8)
+        score = backend.compare(before, after)
+        kept = score.copy()
+        assert score.dtype == np.float32
+        assert overlap(score, original.compare(*map(original.encode, pair))) > 0.85
+        assert backend.compare(before, before).max() < 0.1
+        # Later calls leave earlier results alone.
+        np.testing.assert_array_equal(score, kept)
+        np.testing.assert_array_equal(backend.compare(before, after), kept)
+
+    reference = detector.encode(empty_yard)
+    with ThreadPoolExecutor(4) as pool:
+        afters = [empty_yard, yard_with_box] * 2
+        masks = list(pool.map(lambda after: detector.compare(reference, after).mask, afters))
+    assert [mask.any() for mask in masks] == [False, True] * 2
+    assert f1(masks[1], box_mask()) > 0.6
+
+
+def test_auto_races_the_cpu_back_ends_once_and_takes_the_faster(no_tensorrt, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(
+        "scd_edge.backends.race._frame_time_ms", lambda backend: 1 + (backend.name != "openvino")
+    )
+    assert Detector().backend.name == "openvino"
+    monkeypatch.delattr("scd_edge.backends.race._frame_time_ms")
+    assert "2 ms on onnxruntime and 1 ms on openvino" in Detector().backend.reason
+
+
+def test_auto_says_what_it_chose_and_why(photos, monkeypatch):
+    assert "TensorRT is not installed" in succeed("scd", "compare", *photos).stderr
+    monkeypatch.delenv("PYTHONPATH")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert "ms on openvino" in succeed("scd", "compare", *photos).stderr
+
+
+def test_a_back_end_asked_for_by_name_never_falls_back(photos):
+    assert "TensorRT" in refusal("scd", "compare", *photos, "--backend", "tensorrt")
+    assert ".[openvino]" in refusal("scd", "compare", *photos, "--backend", "openvino")
+    assert "choose from" in refusal("scd", "compare", *photos, "--backend", "cuda")
+
+
+def test_openvino_loads_no_telemetry(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    program = (
+        "import sys, scd_edge; scd_edge.Detector(backend='openvino');"
+        "assert not [name for name in sys.modules if 'telemetry' in name]"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_doctor_shows_a_broken_install_with_its_real_error(tmp_path, monkeypatch):
+    assert "gives its known answer on onnxruntime" in succeed("scd", "doctor").stdout
+    (tmp_path / "tensorrt.py").write_text("raise ImportError('libnvdla_compiler.so: no such file')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    result = attempt("scd", "doctor")
+    (line,) = (line for line in result.stdout.splitlines() if line.startswith("FAULT   tensorrt"))
+    assert (result.returncode, "libnvdla_compiler.so" in line) == (1, True)
+    assert "gives its known answer" in result.stdout
