@@ -20,6 +20,10 @@ def cache_folder() -> Path:
     return user_cache_path("scd-edge")
 
 
+def state_folder() -> Path:
+    return data_folder() / "state"
+
+
 def exports_folder() -> Path:
     return data_folder() / "models"
 

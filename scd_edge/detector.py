@@ -7,11 +7,8 @@ from scd_edge.backends import open_backend
 from scd_edge.backends.base import Grid
 from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.change import Change
-from scd_edge.errors import InputError, ShapeError
-from scd_edge.images import ImageLike, read_rgb, resize, size_of, working_size
-
-# 4:3 and 16:9 may be one view, stretched. Portrait and landscape cannot be.
-MAX_ASPECT_MISMATCH = 1.5
+from scd_edge.errors import InputError
+from scd_edge.images import ImageLike, read_rgb, require_same_shape, resize, size_of, working_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +41,11 @@ class Detector:
         self.backend = open_backend(model, backend, timing_only)
         self.spec = self.backend.spec
         self.threshold = self.spec.threshold if threshold is None else threshold
-        self._encoder = (
+        self.encoder_id = (
             f"{self.spec.weights_sha256[:12]}-{self.backend.precision}-{self.spec.working_side}"
         )
         if self.spec.signature == "vectors" and self.backend.device != "CPU":
-            self._encoder += f"-{self.backend.name}"  # no other back end can read its memory
+            self.encoder_id += f"-{self.backend.name}"  # no other back end can read its memory
 
     def __str__(self) -> str:
         return (
@@ -62,9 +59,11 @@ class Detector:
         if like is None:
             size = working_size(size_of(pixels), self.spec.working_side)
         else:
-            _require_same_shape(like.size_wh, size_of(pixels))
+            require_same_shape(like.size_wh, size_of(pixels))
             size = like.codes.shape[1] * self.spec.cell_px, like.codes.shape[0] * self.spec.cell_px
-        return Signature(self.backend.encode(resize(pixels, size)), size_of(pixels), self._encoder)
+        return Signature(
+            self.backend.encode(resize(pixels, size)), size_of(pixels), self.encoder_id
+        )
 
     def compare(self, before: ImageLike | Signature, after: ImageLike | Signature) -> Change:
         """Each side is an image, or what `encode` made of one."""
@@ -72,7 +71,7 @@ class Detector:
             after = self.encode(after, like=before if isinstance(before, Signature) else None)
         if not isinstance(before, Signature):
             before = self.encode(before, like=after)
-        if not before.encoder == after.encoder == self._encoder:
+        if not before.encoder == after.encoder == self.encoder_id:
             raise InputError(
                 "a signature comes from another model, precision or size; "
                 "encode its image again with this detector"
@@ -84,13 +83,4 @@ class Detector:
             )
         return Change(
             self.backend.compare(before.codes, after.codes), after.size_wh, self.threshold
-        )
-
-
-def _require_same_shape(one_wh: tuple[int, int], other_wh: tuple[int, int]) -> None:
-    mismatch = (one_wh[0] / one_wh[1]) / (other_wh[0] / other_wh[1])
-    if max(mismatch, 1 / mismatch) > MAX_ASPECT_MISMATCH:
-        raise ShapeError(
-            "the images are {}x{} and {}x{}, so they cannot show the same view; "
-            "rotate or crop one to match".format(*one_wh, *other_wh)
         )

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from scd_edge.errors import InputError
+from scd_edge.addresses import without_secrets
+from scd_edge.errors import InputError, ShapeError
 
 ImageLike = str | os.PathLike[str] | np.ndarray | Image.Image
 
@@ -17,6 +18,8 @@ IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|bmp|gif|webp|avif|heic|tiff?|p[gp]
 WORKING_SIDE = 512
 SIDE_STEP = 32
 MIN_SIDE, MAX_SIDE = 64, 4096
+# 4:3 and 16:9 may be one view, stretched. Portrait and landscape cannot be.
+MAX_ASPECT_MISMATCH = 1.5
 
 
 def read_rgb(image: ImageLike) -> np.ndarray:
@@ -48,7 +51,7 @@ def existing_file(name: str | os.PathLike[str]) -> Path:
     """Return the path of a file that has something in it, or say what is wrong."""
     path = Path(name)
     if not path.exists():
-        raise InputError(f"{path} does not exist; check the path")
+        raise InputError(f"{without_secrets(str(path))} does not exist; check the path")
     if path.is_dir():
         raise InputError(f"{path} is a folder; give a file")
     if path.is_file() and path.stat().st_size == 0:
@@ -82,6 +85,15 @@ def working_size(size_wh: tuple[int, int], side: int = WORKING_SIDE) -> tuple[in
 def size_of(image: np.ndarray) -> tuple[int, int]:
     """Width, then height."""
     return image.shape[1], image.shape[0]
+
+
+def require_same_shape(one_wh: tuple[int, int], other_wh: tuple[int, int]) -> None:
+    mismatch = (one_wh[0] / one_wh[1]) / (other_wh[0] / other_wh[1])
+    if max(mismatch, 1 / mismatch) > MAX_ASPECT_MISMATCH:
+        raise ShapeError(
+            "the images are {}x{} and {}x{}, so they cannot show the same view; "
+            "rotate or crop one to match".format(*one_wh, *other_wh)
+        )
 
 
 def resize(image: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:

@@ -54,3 +54,12 @@ def json_lines(result):
 
 def new_changes(result):
     return [e for e in json_lines(result) if (e["kind"], e["type"]) == ("change", "new")]
+
+
+def patched_run(statements):
+    """`scd-run`, after some Python that alters the world around it."""
+    return [
+        sys.executable,
+        "-c",
+        f"import time, scd_edge.cli; {statements}; scd_edge.cli.main_run()",
+    ]

@@ -1,11 +1,11 @@
 import os
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
 from commands import succeed
 from media import save_image
+from servers import HttpPeer, Run
 
 from scd_edge import Detector
 from scd_edge.catalogue import exports_folder
@@ -64,11 +64,6 @@ def gpu(monkeypatch):
     return gpu_stand_in.install(monkeypatch)
 
 
-@pytest.fixture
-def no_tensorrt(monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorrt", None)
-
-
 @pytest.fixture(scope="session")
 def empty_yard():
     return DemoScene().draw(0)
@@ -84,3 +79,28 @@ def yard_with_box():
 def photos(tmp_path, empty_yard, yard_with_box):
     before = save_image(empty_yard, tmp_path / "before.png")
     return before, save_image(yard_with_box, tmp_path / "after.png")
+
+
+@pytest.fixture
+def peer():
+    """An HTTP camera and webhook."""
+    server = HttpPeer()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def start(monkeypatch):
+    """Starts `scd-run`, and kills what a test leaves running."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    runs = []
+    yield lambda *arguments, **options: runs.append(Run(*arguments, **options)) or runs[-1]
+    for run in runs:
+        run.kill()
+
+
+@pytest.fixture
+def watch_yard(start, peer):
+    """Starts `scd-run` on the peer's camera, with a short dwell."""
+    usual = ["--camera", f"yard={peer.url}/mjpeg", "--dwell", 1, "--listen", 0]
+    return lambda *arguments, **options: start(*usual, *arguments, **options)

@@ -76,7 +76,7 @@ def test_the_contract(case, model, request, monkeypatch, empty_yard, yard_with_b
     assert f1(masks[1], box_mask()) > 0.6
 
 
-def test_auto_races_the_cpu_back_ends_once_and_takes_the_faster(no_tensorrt, monkeypatch):
+def test_auto_races_the_cpu_back_ends_once_and_takes_the_faster(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr(
         "scd_edge.backends.race._frame_time_ms", lambda backend: 1 + (backend.name != "openvino")

@@ -1,13 +1,20 @@
 """The rules of an event, on made-up codes whose score is their plain Hamming distance."""
 
+import cv2
 import numpy as np
 import pytest
 
+from scd_edge.config import CameraSettings
 from scd_edge.monitor import Monitor, Observation
-from scd_edge.monitor.cells import differing_share
-from scd_edge.monitor.health import featureless
+from scd_edge.monitor.changes import Changes
+from scd_edge.monitor.health import BLURRED_BELOW, Health, Pulse, examine
+from scd_edge.monitor.match import View
+from scd_edge.monitor.monitor import Verdict
+from scd_edge.monitor.references import References
+from scd_edge.watch.areas import zones_on_grid
 
 SHAPE = (40, 40, 16)
+PICTURE = np.random.default_rng(0).integers(0, 256, (320, 320, 3), np.uint8)
 BOX, BESIDE, AROUND = np.s_[10:16, 20:28], np.s_[10:16, 28:34], np.s_[6:24, 16:32]
 NUDGED = "the background, one cell to the right"
 BOX_EDGES = (0.5, 0.25, 0.7, 0.4)
@@ -22,14 +29,16 @@ def flipped(codes, share, seed):
 
 
 class Stage:
-    def __init__(self, dwell_s=10, step_s=0.2):
-        def compare(a, b):
-            return np.clip((differing_share(a, b) - 0.3) * 10 + 0.5, 0, 1)
+    def __init__(self, dwell_s=10, step_s=0.2, **areas):
+        def judge(match):
+            return Verdict(match.distances, changed_above=0.3, calm_below=0.275)
 
-        self.monitor = Monitor(compare, SHAPE, threshold=0.5, dwell_s=dwell_s, min_area=0.003)
+        settings = CameraSettings(source="", dwell=dwell_s, min_area=0.003, **areas)
+        zones, references = zones_on_grid(settings, SHAPE[:2]), References(View(look(0), PICTURE))
+        self.monitor = Monitor(judge, references, Changes(SHAPE, zones), zones, Health(dwell_s))
         self.step_s, self.frame, self.events = step_s, 0, []
 
-    def play(self, seconds, *things, light=0.0, shift=(0, 0), featureless=None):
+    def play(self, seconds, *things, light=0.0, shift=(0, 0), blindness=None, sharpness=1):
         """Each thing is (cells, seed); one with no seed moves, so it looks new in every frame."""
         for _ in range(round(seconds / self.step_s)):
             codes = look(0)
@@ -39,7 +48,7 @@ class Stage:
                 else:
                     codes[cells] = look(1000 + self.frame if seed is None else seed)[cells]
             codes = np.roll(flipped(codes, light, seed=1), shift, (0, 1))
-            seen = Observation(self.frame * self.step_s, codes, featureless)
+            seen = Observation(self.frame * self.step_s, View(codes, PICTURE), blindness, sharpness)
             self.report = self.monitor.observe(seen)
             self.events += self.report.events
             self.frame += 1
@@ -148,7 +157,12 @@ def test_light_that_drifts_far_is_followed_without_absorbing_a_change():
 
 
 @pytest.mark.parametrize(
-    ("how", "state"), [({"featureless": "covered"}, "covered"), ({"shift": (0, 12)}, "moved")]
+    ("how", "state"),
+    [
+        ({"blindness": "covered"}, "covered"),
+        ({"shift": (0, 12)}, "moved"),
+        ({"sharpness": 0.3}, "blurred"),
+    ],
 )
 def test_a_camera_that_cannot_see_says_so_once_and_keeps_its_events(how, state):
     stage = Stage().play(3).play(11, (BOX, 1)).play(60, **how).play(20, (BOX, 1))
@@ -157,12 +171,12 @@ def test_a_camera_that_cannot_see_says_so_once_and_keeps_its_events(how, state):
 
 
 def test_time_in_the_dark_is_not_dwell_time():
-    stage = Stage().play(3).play(0.2, (BOX, 1)).play(11, featureless="too dark")
+    stage = Stage().play(3).play(0.2, (BOX, 1)).play(11, blindness="too dark")
     assert "new change" not in stage.play(2, (BOX, 1)).story
 
 
 def test_a_camera_that_starts_dark_learns_when_it_can_see():
-    stage = Stage().play(8, (np.s_[:], 9), featureless="too dark").play(8).play(11, (BOX, 1))
+    stage = Stage().play(8, (np.s_[:], 9), blindness="too dark").play(8).play(11, (BOX, 1))
     assert stage.story == ["new too dark", "end too dark", "new change"]
 
 
@@ -172,9 +186,73 @@ def test_a_view_that_never_holds_still_is_announced():
 
 def test_featureless_pictures(empty_yard):
     noise = np.random.default_rng(0).integers(0, 20, empty_yard.shape, np.uint8)
-    assert featureless(noise) == "too dark"
-    assert featureless(noise + 120) == "covered"
-    assert featureless(empty_yard // 4) is None
+    assert examine(noise)[0] == "too dark"
+    assert examine(noise + 120)[0] == "covered"
+    assert examine(empty_yard // 4)[0] is None
+
+
+def test_blur_lowers_sharpness_and_dim_light_does_not(empty_yard):
+    sharpness = examine(empty_yard)[1]
+    assert examine(empty_yard // 4)[1] > 0.9 * sharpness
+    assert examine(cv2.GaussianBlur(empty_yard, (0, 0), 3))[1] < BLURRED_BELOW * sharpness
+
+
+def test_repeats_mean_frozen_soon_from_a_noisy_camera_and_late_from_a_quiet_one():
+    def frozen_at_s(lively_s, key_frame_every_s=10**6):
+        pulse = Pulse()
+        for time_s in np.arange(0, 400, 0.5):
+            shown = time_s if time_s < lively_s else -(time_s // key_frame_every_s)
+            if pulse.is_frozen(time_s, np.array(shown)):
+                return time_s
+        return None
+
+    assert (frozen_at_s(lively_s=20), frozen_at_s(lively_s=0)) == (30, 300)
+    assert frozen_at_s(lively_s=0, key_frame_every_s=60) is None
+
+
+LEFT, RIGHT = "0,0, 0.45,0, 0.45,1, 0,1", "0.45,0, 1,0, 1,1, 0.45,1"
+
+
+def test_each_zone_has_its_own_dwell_and_least_size():
+    zones = {"left": {"points": LEFT, "min_area": 0.1}, "right": {"points": RIGHT, "dwell": 3}}
+    stage = Stage(zones=zones | {"all": {"points": "0,0,1,0,1,0.5,0,0.5", "dwell": 20}})
+    stage.play(3).play(30, (BOX, 1), (np.s_[30:36, 2:8], 2))
+    assert [(e.type, round(e.time), e.zones) for e in stage.events] == [
+        ("new", 6, ("right",)),
+        ("update", 23, ("all", "right")),
+    ]
+
+
+@pytest.mark.parametrize(
+    "areas", [{"zones": {"left": {"points": LEFT}}}, {"ignore": [RIGHT]}, {"privacy": [RIGHT]}]
+)
+def test_what_is_not_watched_raises_nothing_even_after_a_nudge(areas):
+    # The nudge carries the box into the left of the frame, but not of the place.
+    stage = Stage(**areas).play(3).play(30, (np.s_[10:16, 19:28], 1), shift=(0, -3))
+    assert (stage.story, stage.report.pending) == ([], [])
+    assert stage.play(11, (np.s_[10:16, 6:12], 1), shift=(0, -3)).story == ["new change"]
+
+
+def test_an_accepted_thing_is_normal_under_every_light_and_its_going_is_a_change():
+    stage = Stage().play(3).play(3, light=0.2).play(11, (BOX, 1), light=0.2)
+    assert stage.monitor.accept(stage.events[0].id).reason == "accepted"
+    assert stage.play(30, (BOX, 1)).story == ["new change"]
+    assert stage.play(11).story == ["new change"] * 2
+
+
+def test_someone_passing_a_thing_as_it_is_accepted_is_not_accepted_with_it():
+    stage = Stage().play(3).play(11, (BOX, 1)).play(0.4, (AROUND, None))
+    stage.monitor.accept(stage.events[0].id)
+    assert stage.play(0.4, (AROUND, None)).play(30, (BOX, 1)).story == ["new change"]
+    assert stage.play(11).story == ["new change"] * 2
+
+
+def test_the_status_is_never_clear_before_a_frame_is_compared_or_while_blind():
+    stage = Stage()
+    statuses = [
+        stage.play(s, blindness=b).report.status for s, b in [(1, None), (2, None), (6, "offline")]
+    ]
+    assert statuses == ["learning", "clear", "offline"]
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -150,7 +150,6 @@ def test_bad_usage_gets_one_line(frames, tmp_path):
     assert "dwell" in refusal("scd-run", "--camera", clip, "--dwell", "nan")
     assert ".mp4" in refusal("scd-run", "--camera", clip, "--save-video", "a.doc")
     assert "overwrite" in refusal("scd-run", "--camera", clip, "--save-video", "a.mp4")
-    assert "hunter2" not in refusal("scd-run", "--camera", "rtsp://me:hunter2@127.0.0.1/yard")
 
 
 def test_too_short_a_video_is_not_called_unchanged(frames, tmp_path):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from scd_edge.bundle import Bundle
+from scd_edge.bundle import Bundle, Target
 from scd_edge.errors import ModelError
 from scd_edge.scoring import overlap
 from scd_edge.spec import ModelSpec, Precision
@@ -26,6 +26,8 @@ class Backend(ABC):
     name: ClassVar[str]
     spec: ModelSpec
     precision: Precision
+    bundle: Bundle | None = None  # None for a checkpoint
+    target: Target = "cpu"
     device = "CPU"
     reason = "asked for by name"
 

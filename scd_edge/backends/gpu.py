@@ -59,7 +59,7 @@ class Gpu:
         address = self._call("cudaMallocHost", array.nbytes)
         memory = (ctypes.c_byte * array.nbytes).from_address(address)
         self._release_with(memory, self._cuda.cudaFreeHost, address)
-        return np.frombuffer(memory, array.dtype).reshape(array.shape)
+        return np.frombuffer(memoryview(memory), array.dtype).reshape(array.shape)
 
     def copy(self, target: DeviceArray | np.ndarray, source: DeviceArray | np.ndarray) -> None:
         """Queued on the stream: `wait` before reading the target."""

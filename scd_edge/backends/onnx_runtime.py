@@ -14,7 +14,7 @@ class OnnxRuntimeBackend(Backend):
     name = "onnxruntime"
 
     def __init__(self, bundle: Bundle, target: Target = "cpu", provider: str = CPU) -> None:
-        self.spec = bundle.manifest.model
+        self.bundle, self.target, self.spec = bundle, target, bundle.manifest.model
         self.precision = bundle.manifest.precision[target]
         self.device = "CUDA" if provider == CUDA else "CPU"
         threads = threads_for(self.spec)

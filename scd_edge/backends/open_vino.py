@@ -27,9 +27,10 @@ def import_openvino() -> ModuleType:
 
 class OpenVinoBackend(Backend):
     name = "openvino"
+    bundle: Bundle
 
     def __init__(self, bundle: Bundle) -> None:
-        self._core, self._bundle = import_openvino().Core(), bundle
+        self._core, self.bundle = import_openvino().Core(), bundle
         self.spec = bundle.manifest.model
         self.precision = bundle.manifest.precision["cpu"]
         self._lock = threading.Lock()
@@ -47,7 +48,7 @@ class OpenVinoBackend(Backend):
             return request.infer([array[None] for array in inputs], share_inputs=True)[0][0]
 
     def _compile(self, part: Part, shape: tuple[int, ...]) -> Any:
-        model = self._core.read_model(self._bundle.graph("cpu", part))
+        model = self._core.read_model(self.bundle.graph("cpu", part))
         model.reshape({port: [1, *shape] for port in model.inputs})
         config: dict[str, object] = {
             "INFERENCE_NUM_THREADS": threads_for(self.spec),

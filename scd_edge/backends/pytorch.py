@@ -11,6 +11,7 @@ from torch import Tensor
 from scd_edge.backends.base import SHAPES_KEPT, Backend, Grid
 from scd_edge.models.base import HashModel
 from scd_edge.models.checkpoint import Checkpoint
+from scd_edge.spec import Precision
 
 WARM_UP_RUNS = 3
 
@@ -19,7 +20,7 @@ class TorchBackend(Backend):
     """It moves the checkpoint's network to its device."""
 
     name = "torch"
-    precision = "fp32"
+    precision: Precision = "fp32"
 
     def __init__(self, checkpoint: Checkpoint, device: str = "cpu") -> None:
         self._network, self._device = checkpoint.network.to(device), device

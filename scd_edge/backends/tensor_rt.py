@@ -21,10 +21,11 @@ USUAL_CAMERA = (16, 9)
 
 
 class TensorRtBackend(Backend):
-    name = "tensorrt"
+    name, target = "tensorrt", "tensorrt"
+    bundle: Bundle
 
     def __init__(self, bundle: Bundle) -> None:
-        self._trt, self._gpu, self._bundle = import_tensorrt(), Gpu(), bundle
+        self._trt, self._gpu, self.bundle = import_tensorrt(), Gpu(), bundle
         self._runtime = self._trt.Runtime(_logger(self._trt))
         self.spec = bundle.manifest.model
         self.precision = bundle.manifest.precision["tensorrt"]
@@ -48,7 +49,7 @@ class TensorRtBackend(Backend):
             self._engines(working_size(USUAL_CAMERA, self.spec.working_side))
 
     def _load_or_build(self, size_wh: tuple[int, int]) -> "_EnginePair":
-        check_wh = size_of(self._bundle.known_answer()[0])
+        check_wh = size_of(self.bundle.known_answer()[0])
         profiles = {p: Profile(self._shape(p, size_wh), self._shape(p, check_wh)) for p in PARTS}
         files = {part: self._file(part, profiles[part]) for part in PARTS}
         kept = {part: plan for part in PARTS if (plan := files[part].read())}
@@ -63,7 +64,7 @@ class TensorRtBackend(Backend):
             part: build_plan(
                 self._trt,
                 _logger(self._trt),
-                self._bundle.graph("tensorrt", part),
+                self.bundle.graph("tensorrt", part),
                 profiles[part],
                 files[part].timings,
             )
@@ -80,7 +81,7 @@ class TensorRtBackend(Backend):
         if any(engine is None for engine in engines.values()):
             raise ModelError("TensorRT could not load its engine; free some of the GPU's memory")
         # Contexts of their own, whose memory goes when the check is done.
-        _EnginePair(self, self._trt, self._gpu, engines).check_against(self._bundle)
+        _EnginePair(self, self._trt, self._gpu, engines).check_against(self.bundle)
         return _EnginePair(self, self._trt, self._gpu, engines)
 
     def _shape(self, part: Part, size_wh: tuple[int, int]) -> Shape:
@@ -94,7 +95,7 @@ class TensorRtBackend(Backend):
         machine = (
             f"TensorRT {self._trt.__version__}, {gpu.name} (sm {gpu.capability}), CUDA {gpu.driver}"
         )
-        graph = self._bundle.manifest.sha256[graph_file("tensorrt", part)]
+        graph = self.bundle.manifest.sha256[graph_file("tensorrt", part)]
         label = "{}-{}-{}x{}".format(part, self.precision, *profile.tuned[1:3])
         return EngineFile(label, graph, profile, machine)
 

@@ -7,11 +7,13 @@ from typing import NoReturn
 
 import typer
 
+from scd_edge.addresses import without_secrets
 from scd_edge.cli.compare import compare
 from scd_edge.cli.console import report_error, show_log
 from scd_edge.cli.doctor import doctor
 from scd_edge.cli.evaluate import evaluate
 from scd_edge.cli.export import export
+from scd_edge.cli.history import history
 from scd_edge.cli.run import run
 from scd_edge.cli.train import train
 from scd_edge.errors import ScdError
@@ -19,6 +21,7 @@ from scd_edge.errors import ScdError
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
     "compare": compare,
+    "history": history,
     "eval": evaluate,
     "export": export,
     "train": train,
@@ -54,12 +57,12 @@ def _invoke(program: str, commands: dict[str, Callable[..., None]], args: list[s
     try:
         sys.exit(app(args, prog_name=program, standalone_mode=False))
     except typer.TyperException as error:
-        report_error(f"{error.format_message().rstrip('.')}; see {program} --help")
+        report_error(f"{without_secrets(error.format_message()).rstrip('.')}; see {program} --help")
     except ScdError as error:
         report_error(error)
     except OSError as error:
         if not error.strerror:
             raise
-        subject = error.filename or "a file"
+        subject = without_secrets(str(error.filename or "a file"))
         report_error(f"cannot use {subject}: {error.strerror}; check the path, rights and space")
     sys.exit(2)

@@ -10,8 +10,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-ModelOption = Annotated[str, Option(help="A model's name, a bundle's folder or a checkpoint.")]
-BackendOption = Annotated[str, Option(help="auto, tensorrt, onnxruntime, openvino or torch.")]
+MODEL_HELP = "A model's name, a bundle's folder or a checkpoint."
+BACKEND_HELP = "auto, tensorrt, onnxruntime, openvino or torch."
+ModelOption = Annotated[str, Option(help=MODEL_HELP)]
+BackendOption = Annotated[str, Option(help=BACKEND_HELP)]
 ThresholdOption = Annotated[
     float | None, Option(help="0..1; lower finds more.", show_default="the model's own")
 ]

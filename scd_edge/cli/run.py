@@ -1,76 +1,148 @@
 """`scd run`, also installed as `scd-run`"""
 
 import logging
+import os
+import re
 import signal
-import sys
-from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from scd_edge.catalogue import DEFAULT_MODEL
-from scd_edge.cli.options import BackendOption, ModelOption, ThresholdOption, announce
+from scd_edge.cli.options import BACKEND_HELP, MODEL_HELP, ThresholdOption, announce
 from scd_edge.errors import InputError
+
+if TYPE_CHECKING:
+    from scd_edge.config import CameraSettings, Site
+    from scd_edge.sources import Source
 
 log = logging.getLogger(__name__)
 
 DEMO_VIDEO = Path("scd-demo.mp4")
+CAMERA_HELP = (
+    "[NAME=]SOURCE: an rtsp://, http:// or csi:// address, a camera's number or path, a GStreamer "
+    "pipeline, a video, a folder of frames, or demo. Repeat it for more cameras."
+)
 
 
 def run(
-    camera: Annotated[
-        list[str], Option(help="A camera's number or path, a video, a folder of frames, or demo.")
-    ],
-    dwell: Annotated[float, Option(help="Seconds for which a change must stay still.")] = 30,
-    min_area: Annotated[float, Option(help="The least share of the view to report.")] = 0.001,
-    fps: Annotated[float, Option(help="Frames analysed for each second of video.")] = 5,
-    interval: Annotated[float, Option(help="Seconds between a folder's undated frames.")] = 1,
+    camera: Annotated[list[str] | None, Option(help=CAMERA_HELP)] = None,
+    config: Annotated[Path | None, Option(help="YAML settings; options win over it.")] = None,
+    dwell: Annotated[
+        float | None, Option(help="Seconds for which a change must stay still.", show_default="30")
+    ] = None,
+    min_area: Annotated[
+        float | None, Option(help="The least share of the view to report.", show_default="0.001")
+    ] = None,
+    fps: Annotated[
+        float | None, Option(help="Frames analysed for each second of video.", show_default="5")
+    ] = None,
+    interval: Annotated[
+        float | None, Option(help="Seconds between a folder's undated frames.", show_default="1")
+    ] = None,
+    state: Annotated[
+        Path | None,
+        Option(help="Keep references, events and history here.", show_default="live sources only"),
+    ] = None,
+    reset: Annotated[bool, Option("--reset", help="Learn each view afresh.")] = False,
+    listen: Annotated[
+        str | None,
+        Option(help="The page: HOST:PORT, PORT or off.", show_default="8654 for live sources"),
+    ] = None,
+    mqtt: Annotated[str | None, Option(help="A broker: mqtt://USER:PASSWORD@HOST.")] = None,
+    webhook: Annotated[str | None, Option(help="POST each event to this address.")] = None,
     save_video: Annotated[Path | None, Option(help="Write the annotated video here.")] = None,
-    model: ModelOption = DEFAULT_MODEL,
-    backend: BackendOption = "auto",
+    model: Annotated[str | None, Option(help=MODEL_HELP, show_default=DEFAULT_MODEL)] = None,
+    backend: Annotated[str | None, Option(help=BACKEND_HELP, show_default="auto")] = None,
     threshold: ThresholdOption = None,
+    check: Annotated[bool, Option("--check", help="Check the settings, and stop.")] = False,
 ) -> None:
-    """Watch a camera or a recording, and report what changes and stays changed."""
+    """Watch cameras or recordings, and report what changes and stays changed."""
+    from scd_edge.config import Site
     from scd_edge.detector import Detector
     from scd_edge.settings import read_recipe
-    from scd_edge.sinks import Sink
-    from scd_edge.sinks.lines import JsonLines, PlainLines
-    from scd_edge.sources import open_source
-    from scd_edge.watch import WatchSettings, watch
+    from scd_edge.watch.models import Models
+    from scd_edge.watch.site import Watch, check_services
 
-    if len(camera) > 1:
-        raise InputError("--camera was given more than once; start one scd-run for each camera")
-    settings = read_recipe(
-        WatchSettings, None, dwell=dwell, min_area=min_area, fps=fps, interval=interval
+    for_all = {"dwell": dwell, "min_area": min_area, "fps": fps, "interval": interval}
+    site = read_recipe(
+        Site,
+        config,
+        defaults=for_all,
+        model=model,
+        backend=backend,
+        threshold=threshold,
+        state=state,
+        mqtt={"url": mqtt},
+        webhook={"url": webhook},
+        web={"listen": listen, "token": os.environ.get("SCD_TOKEN") or None},
     )
-    if (
-        save_video
-        and save_video.exists()
-        and Path(camera[0]).exists()
-        and save_video.samefile(camera[0])
-    ):
-        raise InputError(f"--save-video would overwrite {camera[0]}; choose another name")
-    if camera[0] == "demo":
-        save_video = save_video or DEMO_VIDEO
-    source = open_source(camera[0], settings.interval)
-    detector = Detector(model, backend, threshold)
+    overrides = {key: value for key, value in for_all.items() if value is not None}
+    cameras = [(name, c.model_copy(update=overrides)) for name, c in _cameras(site, camera or [])]
+    save_video = _video_path([settings for _, settings in cameras], save_video)
+    sources = _open_sources(cameras, every_frame=bool(save_video), is_service=bool(config))
+    check_services(site)
+    detector = Detector(site.model, site.backend, site.threshold)
+    if check:
+        log.info("the settings are valid, for %s", ", ".join(source.name for source, _ in sources))
+        return
 
-    with ExitStack() as stack:
-        sinks: list[Sink] = [PlainLines(source) if sys.stdout.isatty() else JsonLines(source)]
-        if save_video:
-            from scd_edge.sinks.video import AnnotatedVideo
-
-            sinks.append(stack.enter_context(closing(AnnotatedVideo(save_video, source.live))))
+    with Watch(site, _stop_on_signal()) as watch:
+        watch.prepare(sources, Models.around(detector), save_video)
         announce(detector)
-        log.info("watching %s for changes that stay %g s", source.name, dwell)
-        summary = watch(source, detector, settings, sinks, stop=_stop_on_signal())
-    log.info("%s", summary)
+        for source, settings in sources:
+            log.info("watching %s for changes that stay %g s", source.name, settings.dwell)
+        watch.run(reset)
+    for loop in watch.loops:
+        log.info("%s", loop.summary())
     if save_video and save_video.exists():
         log.info("annotated video: %s", save_video)
-    if source.skipped:
+    if any(source.counts["skipped"] for source, _ in sources):
         raise Exit(2)
+
+
+def _cameras(site: "Site", options: list[str]) -> list[tuple[str, "CameraSettings"]]:
+    """Those of --camera, where a name alone picks one from the config file; else all in that."""
+    from scd_edge.config import CameraSettings
+    from scd_edge.sources import is_path
+
+    cameras = [] if options else list(site.cameras.items())
+    for text in options:
+        named = None if is_path(text) else re.fullmatch(r"([\w-]{1,64})=(.*)", text, re.ASCII)
+        name, source = named.groups() if named else (text if text in site.cameras else "", text)
+        known = None if named else site.cameras.get(text)
+        cameras.append((name, known or CameraSettings.model_validate(source)))
+    if not cameras:
+        raise InputError("there is no camera to watch; give --camera, or --config with `cameras:`")
+    return [(name, site.with_defaults(settings)) for name, settings in cameras]
+
+
+def _video_path(cameras: list["CameraSettings"], path: Path | None) -> Path | None:
+    from scd_edge.sources import is_path
+
+    if len(cameras) > 1:
+        if path:
+            raise InputError("--save-video holds one camera's video; give one --camera with it")
+        return None
+    source = cameras[0].source.get_secret_value()
+    if path and path.exists() and is_path(source) and path.samefile(source):
+        raise InputError(f"--save-video would overwrite {source}; choose another name")
+    return path or (DEMO_VIDEO if source == "demo" else None)
+
+
+def _open_sources(
+    cameras: list[tuple[str, "CameraSettings"]], every_frame: bool, is_service: bool
+) -> list[tuple["Source", "CameraSettings"]]:
+    from scd_edge.sources import open_source
+    from scd_edge.sources.device import DeviceCamera
+
+    sources = [(open_source(settings, name, every_frame), settings) for name, settings in cameras]
+    # Someone trying out one webcam wants to hear now. A site waits for its cameras to come.
+    if len(sources) == 1 and not is_service and isinstance(sources[0][0], DeviceCamera):
+        sources[0][0].require_present()
+    return sources
 
 
 def _stop_on_signal() -> Event:

@@ -4,7 +4,6 @@ LSWVANet and every row of its Table 4 are this network with another neck. docs/l
 which choices are the paper's and which are ours.
 """
 
-from collections.abc import Callable
 from typing import ClassVar
 
 import timm
@@ -25,7 +24,7 @@ class Sfsl(ChangeModel):
     backbone_name = "resnet50.a1_in1k"
     signature, channels, cell_px = "vectors", WIDTH, 8
     # What follows each of the neck's plain blocks.
-    attention: ClassVar[Callable[[int], nn.Module]] = nn.Identity
+    attention: ClassVar[type[nn.Module]] = nn.Identity
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
@@ -46,7 +45,7 @@ class Sfsl(ChangeModel):
         nn.init.zeros_(self.embedding.get_parameter("1.bias"))
 
     def stage(self) -> nn.Module:
-        return nn.Sequential(conv_block(WIDTH, WIDTH), type(self).attention(WIDTH))
+        return nn.Sequential(conv_block(WIDTH, WIDTH), self.attention(WIDTH))
 
     def embed(self, pixels: Tensor) -> Tensor:
         stage2, stage3, stage4 = self.backbone(pixels)

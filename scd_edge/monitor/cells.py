@@ -1,5 +1,6 @@
 """Small operations on grids of cells."""
 
+import math
 from collections.abc import Iterator
 
 import cv2
@@ -7,6 +8,7 @@ import numpy as np
 
 from scd_edge import hamming
 from scd_edge.change import Box, unit_box
+from scd_edge.images import resize
 
 
 def differing_share(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -38,6 +40,20 @@ def patches(cells: np.ndarray, touching: np.ndarray) -> Iterator[np.ndarray]:
 def box_around(cells: np.ndarray) -> Box:
     x, y, width, height = cv2.boundingRect(cells.view(np.uint8))
     return unit_box((x, y, width, height), cells.shape)
+
+
+def cells_in(box: Box, shape: tuple[int, int]) -> np.ndarray:
+    """Those that a box touches."""
+    x0, y0, x1, y1 = np.array(box) * (shape[::-1] * 2)
+    cells = np.zeros(shape, bool)
+    cells[int(y0) : math.ceil(y1), int(x0) : math.ceil(x1)] = True
+    return cells
+
+
+def cell_maxima(score: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Each cell's highest score, so that a thin object is not averaged away."""
+    score = resize(score, (2 * shape[1], 2 * shape[0]))
+    return np.max([score[y::2, x::2] for y, x in np.ndindex(2, 2)], axis=0)
 
 
 def shifted(grid: np.ndarray, dy: int, dx: int) -> np.ndarray:

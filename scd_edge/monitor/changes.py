@@ -7,10 +7,12 @@ import numpy as np
 
 from scd_edge.change import Box
 from scd_edge.monitor.cells import box_around, grown, is_solid, patches, shifted
-from scd_edge.monitor.events import ChangeEvent, new_id
+from scd_edge.monitor.doubt import Doubt, may_still_be_there
+from scd_edge.monitor.events import ChangeEvent, EndReason, new_id
+from scd_edge.monitor.match import Match
 from scd_edge.monitor.put_back import PutBack
-from scd_edge.monitor.references import Match
 from scd_edge.monitor.stillness import Held, Stillness
+from scd_edge.monitor.zones import Zones
 
 # A thing is seldom put back exactly, so an event ends when this much of it is back, or nearly.
 RESTORED_SHARE = 0.7
@@ -25,36 +27,38 @@ class OpenChange:
     since_s: float
     opened_s: float
     id: str = field(default_factory=new_id)
+    zones: set[str] = field(default_factory=set)
     announced_cells: int = 0
     restored_at_s: float | None = None
+    look: np.ndarray | None = None  # the codes of a frame that showed it
 
 
 class Changes:
     """Works on the reference's grid, and reports boxes in the frame's."""
 
-    def __init__(self, codes_shape: tuple[int, ...], dwell_s: float, min_area: float) -> None:
-        self._dwell_s = dwell_s
-        self._min_cells = max(1, round(min_area * codes_shape[0] * codes_shape[1]))
-        self._stillness = Stillness(codes_shape, patience_s=dwell_s / 2)
-        self._open: list[OpenChange] = []
-        self._pending = np.zeros(codes_shape[:2], bool)
-        self._put_back = PutBack(codes_shape[:2])
+    def __init__(self, codes_shape: tuple[int, ...], zones: Zones) -> None:
+        self._zones = zones
+        self._stillness = Stillness(codes_shape, patience_s=zones.dwell_s / 2)
+        self.open: dict[str, OpenChange] = {}
+        # Changed cells: those that have not settled, that have, and that have stayed their time.
+        self.moving, self._pending, self.stayed = np.zeros((3, *codes_shape[:2]), bool)
+        self.since_s = np.zeros(codes_shape[:2])
+        self._put_back, self._doubt = PutBack(codes_shape[:2]), Doubt(codes_shape)
         self._time_s, self._shift = 0.0, (0, 0)
 
     @property
     def open_cells(self) -> np.ndarray:
-        return np.any([np.zeros_like(self._pending), *(c.cells for c in self._open)], axis=0)
+        return np.any([np.zeros_like(self.moving), *(c.cells for c in self.open.values())], axis=0)
 
     @property
     def unsure_cells(self) -> np.ndarray:
         """Those of open changes, and of any that might become one."""
         return self.open_cells | self._stillness.remembered
 
-    def open(self) -> list[ChangeEvent]:
-        return [self._event("update", change) for change in self._open]
-
     def pending(self) -> list[Box]:
         """Boxes around what has changed and stopped moving, but has not yet stayed long enough."""
+        if not self._pending.any():
+            return []
         cells = self._pending & ~grown(self.open_cells, 1)
         return [self._box(patch) for patch in patches(cells, cells) if self._counts(patch)]
 
@@ -63,79 +67,105 @@ class Changes:
     ) -> list[ChangeEvent]:
         """`changed` cells differ from the reference and `restored` ones plainly match it."""
         self._time_s, self._shift = time_s, match.shift
+        self._doubt.update(time_s, match, changed, restored)
         events = self._end_restored(match, restored)
         excused = self._put_back.excused(time_s, match, changed)
         changed, restored = changed & ~excused, restored | excused
         # Seeing the background again is no occlusion: whatever stood there has gone.
         self._stillness.forget(restored)
         held = self._stillness.update(time_s, match.codes, changed)
-        self._pending = changed & (held.seen_s >= min(1.0, self._dwell_s / 2))
-        self._gather(changed, held)
-        for change in self._open:
+        dwell_s, age_s = self._zones.dwell_s, time_s - held.since_s + CLOCK_SLACK_S
+        self.since_s = held.since_s
+        self.moving = changed & (held.seen_s < np.minimum(1.0, dwell_s / 2))
+        self.stayed = changed & (age_s >= dwell_s) & (held.seen_s >= dwell_s / 2)
+        self._pending = changed & ~self.moving & self._zones.watched
+        self._gather(match, changed, held)
+        for change in self.open.values():
             count = int(change.cells.sum())
-            if count >= GROWTH_FOR_UPDATE * change.announced_cells:
-                events.append(self._event("update" if change.announced_cells else "new", change))
-                change.announced_cells = count
+            zones = self._zones.reporting(change.cells, time_s - change.since_s + CLOCK_SLACK_S)
+            if count >= GROWTH_FOR_UPDATE * change.announced_cells or zones - change.zones:
+                change.zones |= zones
+                events.append(self.describe(change, "update" if change.announced_cells else "new"))
+                change.announced_cells, change.look = count, None
+            if change.look is None and self.stayed[change.cells].mean() > 0.5:
+                change.look = match.codes
         return events
 
     def hide(self, time_s: float) -> None:
         """While the camera cannot see, everything is hidden, and nothing gains time."""
+        self._time_s = time_s
         self._stillness.pass_time(time_s)
-        self._pending[:] = False
+        self._pending = np.zeros_like(self._pending)
+
+    def end(self, change: OpenChange, reason: EndReason) -> ChangeEvent:
+        del self.open[change.id]
+        return self.describe(change, "end", reason)
+
+    def describe(
+        self,
+        change: OpenChange,
+        type_: Literal["new", "update", "end"],
+        reason: EndReason | None = None,
+    ) -> ChangeEvent:
+        box, area = self._box(change.cells), float(change.cells.mean())
+        zones = tuple(sorted(change.zones - {""}))
+        return ChangeEvent(type_, change.id, change.since_s, self._time_s, box, area, zones, reason)
 
     def _end_restored(self, match: Match, restored: np.ndarray) -> list[ChangeEvent]:
         events = []
-        for change in list(self._open):
-            share = restored[change.cells].mean()
+        for change in list(self.open.values()):
+            cells = change.cells & match.comparable
+            share = restored[cells].mean() if cells.any() else 0
             # A thin thing on a ledge looks like a nudged ledge, but never partly restored.
-            if share > 0.1 and is_solid(change.cells):
-                share = (restored | match.nudged)[change.cells].mean()
-            if share < RESTORED_SHARE:
+            if share > 0.1 and is_solid(cells):
+                share = (restored | match.nudged)[cells].mean()
+            if share < RESTORED_SHARE or may_still_be_there(match, cells, change.look):
                 change.restored_at_s = None
                 continue
             if change.restored_at_s is None:
                 change.restored_at_s = self._time_s
-            if self._time_s - change.restored_at_s >= min(self._dwell_s / 2, LONGEST_WAIT_TO_END_S):
-                events.append(self._event("end", change))
-                self._open = [other for other in self._open if other is not change]
+            wait_s = min(self._zones.dwell_s[cells].min() / 2, LONGEST_WAIT_TO_END_S)
+            if self._time_s - change.restored_at_s >= wait_s:
+                events.append(self.end(change, "restored"))
                 self._put_back.add(self._time_s, change.cells)
         return events
 
-    def _gather(self, changed: np.ndarray, held: Held) -> None:
+    def _gather(self, match: Match, changed: np.ndarray, held: Held) -> None:
         """Give cells that have stayed to the open change that they belong to, or to a new one."""
-        age_s = self._time_s - held.since_s + CLOCK_SLACK_S
-        unclaimed = changed & ~self.open_cells
-        stayed = unclaimed & (age_s >= self._dwell_s) & (held.seen_s >= self._dwell_s / 2)
+        unclaimed = changed & self._zones.watched & ~self.open_cells
+        stayed = unclaimed & self.stayed
         if not stayed.any():
             return
+        age_s = self._time_s - held.since_s + CLOCK_SLACK_S
+        overdue = stayed & (age_s >= 2 * self._zones.dwell_s)
         for patch in patches(unclaimed, touching=stayed):
             # The still feet of someone who fidgets are not an object. But a box beside a busy
             # road is one, so the wait for the rest of the patch to settle has an end.
-            if stayed[patch].mean() < 0.5 and age_s[patch & stayed].max() < 2 * self._dwell_s:
+            if stayed[patch].mean() < 0.5 and not overdue[patch].any():
                 continue
             cells = patch & stayed
             since_s = float(np.median(held.since_s[cells]))
-            if owner := self._owner(cells, since_s):
+            if not self._doubt.is_convincing(match, patch):
+                self._pending &= ~patch
+                self.stayed &= ~patch
+            elif owner := self._owner(cells, since_s):
                 owner.cells = owner.cells | cells
-            elif self._counts(cells):
-                self._open.append(OpenChange(cells, since_s, self._time_s))
+            elif self._counts(cells, self._time_s - since_s + CLOCK_SLACK_S):
+                change = OpenChange(cells, since_s, self._time_s)
+                self.open[change.id] = change
 
     def _owner(self, cells: np.ndarray, since_s: float) -> OpenChange | None:
         """An open change's fringe and latecomers are its own; a solid later arrival is not."""
         solid = is_solid(cells)
         around = grown(cells, 3)
-        for change in self._open:
+        for change in self.open.values():
             if (around & change.cells).any() and not (solid and since_s > change.opened_s):
                 return change
         return None
 
-    def _counts(self, cells: np.ndarray) -> bool:
-        return cells.sum() >= self._min_cells and not self._put_back.is_sliver(cells)
+    def _counts(self, cells: np.ndarray, age_s: float = np.inf) -> bool:
+        return bool(self._zones.reporting(cells, age_s)) and not self._put_back.is_sliver(cells)
 
     def _box(self, cells: np.ndarray) -> Box:
         in_frame = shifted(cells, -self._shift[0], -self._shift[1])
         return box_around(in_frame if in_frame.any() else cells)
-
-    def _event(self, type_: Literal["new", "update", "end"], change: OpenChange) -> ChangeEvent:
-        box, area = self._box(change.cells), float(change.cells.mean())
-        return ChangeEvent(type_, change.id, change.since_s, self._time_s, box, area)

@@ -6,7 +6,8 @@ from typing import ClassVar, Literal
 
 from scd_edge.change import Box
 
-Blindness = Literal["too dark", "covered", "moved", "unsteady"]
+Blindness = Literal["offline", "frozen", "too dark", "covered", "blurred", "moved", "unsteady"]
+EndReason = Literal["restored", "accepted", "reset", "unwatched"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class ChangeEvent:
     time: float
     box: Box
     area: float
+    zones: tuple[str, ...] = ()
+    reason: EndReason | None = None
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,49 @@
 """One camera's memory, fed a frame's codes at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from scd_edge.change import Box
-from scd_edge.monitor.changes import Changes
-from scd_edge.monitor.events import Blindness, ChangeEvent, Event
-from scd_edge.monitor.health import Health
-from scd_edge.monitor.references import Match, References
+from scd_edge.monitor.cells import grown
+from scd_edge.monitor.changes import Changes, OpenChange
+from scd_edge.monitor.events import Blindness, CameraEvent, ChangeEvent, Event
+from scd_edge.monitor.health import BLURRED_BELOW, Health
+from scd_edge.monitor.match import Match, View
+from scd_edge.monitor.references import References
+from scd_edge.monitor.zones import Zones
 
 LIGHT_SETTLES_S = 1.0
-LONGEST_WAIT_FOR_HEALTH_S = 5.0
+# A thing alters the codes of the cells around it too.
+ACCEPTED_MARGIN = 2
 
-Compare = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+@dataclass(frozen=True)
+class Verdict:
+    """A model's view of each cell. Between its two bounds a cell is neither changed nor calm."""
+
+    score: np.ndarray
+    changed_above: float
+    calm_below: float
 
 
 @dataclass(frozen=True)
 class Observation:
     time_s: float
-    codes: np.ndarray
-    featureless: Blindness | None = None
+    view: View | None  # None only with `blindness`
+    blindness: Blindness | None = None
+    sharpness: float = 1.0
+
+
+@dataclass(frozen=True)
+class Settled:
+    """A frame for the history. Its codes leave out what was only passing."""
+
+    view: View
+    unusual: np.ndarray  # the cells that lastingly differ from the reference
+    hidden: np.ndarray  # the cells of which this frame tells nothing
+    since_s: np.ndarray  # when each cell's present look was first seen
 
 
 @dataclass(frozen=True)
@@ -32,67 +54,117 @@ class Report:
     open: list[ChangeEvent] = field(default_factory=list)
     pending: list[Box] = field(default_factory=list)
     blindness: Blindness | None = None
-    has_reference: bool = False
+    has_compared: bool = False
+
+    @property
+    def status(self) -> str:
+        """Never "clear" for a camera that cannot see, or has not yet compared a frame."""
+        if self.blindness or not self.has_compared:
+            return self.blindness or "learning"
+        return "changed" if self.open else "clear"
 
 
 class Monitor:
     def __init__(
         self,
-        compare: Compare,
-        codes_shape: tuple[int, ...],
-        threshold: float,
-        dwell_s: float,
-        min_area: float,
+        judge: Callable[[Match], Verdict],
+        references: References,
+        changes: Changes,
+        zones: Zones,
+        health: Health,
     ) -> None:
-        """`compare` turns two grids of codes into a score map."""
-        self._compare, self._threshold = compare, threshold
-        self._references = References(codes_shape)
-        self._changes = Changes(codes_shape, dwell_s, min_area)
-        self._health = Health(min(dwell_s, LONGEST_WAIT_FOR_HEALTH_S))
+        self._judge, self.zones, self._health = judge, zones, health
+        self.references, self.changes = references, changes
+        self.match: Match | None = None  # of the last frame that could be compared
+        self._calm = np.zeros_like(zones.watched)
+        self._sees = False
         self._new_light_at_s: float | None = None
 
     def observe(self, seen: Observation) -> Report:
-        blindness, changes = (seen.featureless, []) if seen.featureless else self._look(seen)
+        blindness, changes = (seen.blindness, []) if seen.blindness else self._look(seen)
+        self._sees = not blindness and self.match is not None
         if blindness:
-            self._changes.hide(seen.time_s)
+            self.changes.hide(seen.time_s)
+        health: list[CameraEvent] = self._health.update(seen.time_s, blindness)
+        return self.report([*health, *changes])
+
+    def report(self, events: list[Event]) -> Report:
         return Report(
-            events=[*self._health.update(seen.time_s, blindness), *changes],
-            open=self._changes.open(),
-            pending=self._changes.pending(),
+            events=events,
+            open=[self.changes.describe(change, "update") for change in self.changes.open.values()],
+            pending=self.changes.pending(),
             blindness=self._health.state,
-            has_reference=self._references.usable,
+            has_compared=self.match is not None,
+        )
+
+    @property
+    def drift_xy(self) -> tuple[float, float]:
+        """How far the view has moved from the reference, in shares of its sides."""
+        (dy, dx), (rows, columns) = self.match.shift if self.match else (0, 0), self._calm.shape
+        return -dx / columns, -dy / rows
+
+    def take_up(self, time_s: float, changes: list[OpenChange]) -> list[ChangeEvent]:
+        """Go on with changes that were open before. Those that are no longer watched end."""
+        self.changes.hide(time_s)
+        self.changes.open = {change.id: change for change in changes}
+        unwatched = [change for change in changes if not self.zones.watched[change.cells].any()]
+        return [self.changes.end(change, "unwatched") for change in unwatched]
+
+    def accept(self, change_id: str) -> ChangeEvent:
+        """Make an open change part of every reference."""
+        change = self.changes.open[change_id]
+        event = self.changes.end(change, "accepted")
+        cells = grown(change.cells, ACCEPTED_MARGIN) & ~self.changes.open_cells
+        # Someone may be passing in front of it. Cells beside theirs wait to be learned too.
+        steady = ~grown(self.changes.moving, 1)
+        self.references.rewrite(cells, self.match if self._sees else None, steady)
+        return event
+
+    def settled(self) -> Settled | None:
+        """The last frame, if it could be compared."""
+        match, changes = self.match, self.changes
+        if not (match and self._sees):
+            return None
+        unusual = changes.stayed | (changes.open_cells & ~self._calm)
+        shown = (self._calm | grown(unusual, 1))[..., None]
+        return Settled(
+            view=View(np.where(shown, match.codes, match.reference), match.aligned.picture),
+            unusual=unusual,
+            hidden=~self._calm & ~grown(changes.stayed, 1),
+            since_s=changes.since_s,
         )
 
     def _look(self, seen: Observation) -> tuple[Blindness | None, list[ChangeEvent]]:
-        if not self._references.usable:
-            self._references.learn(seen.time_s, seen.codes)
-            return (None if self._references.usable else "unsteady"), []
-        match = self._references.match(seen.time_s, seen.codes)
+        assert seen.view is not None
+        references = self.references
+        if not references.usable:
+            references.learn(seen.time_s, seen.view)
+            references.sharpness, self.match = seen.sharpness, None
+            return (None if references.usable else "unsteady"), []
+        if seen.sharpness < BLURRED_BELOW * references.sharpness:
+            return "blurred", []
+        match = references.match(seen.time_s, seen.view, self.zones.ignored)
         if match.is_another_view:
             return "moved", []
 
-        score = self._cell_scores(match)
-        differs = match.comparable & (score > self._threshold)
+        verdict = self._judge(match)
+        differs = match.comparable & (verdict.score > verdict.changed_above)
         # Between the two, a faint object's cell neither counts nor loses its time.
-        restored = match.comparable & (score < self._threshold / 2)
-        events = self._changes.update(seen.time_s, match, differs, restored)
-        self._follow_light(seen.time_s, match, restored)
-        self._references.learn(seen.time_s, seen.codes, match.shift)
+        self.match, self._calm = match, match.comparable & (verdict.score < verdict.calm_below)
+        events = self.changes.update(seen.time_s, match, differs, self._calm)
+        references.learn(seen.time_s, seen.view, match)
+        self._follow_light(seen.time_s, match)
         return None, events
 
-    def _cell_scores(self, match: Match) -> np.ndarray:
-        """Each cell's highest score, so that a thin object is not averaged away."""
-        score = self._compare(match.reference, match.codes)
-        step = len(score) // len(match.codes)
-        return np.max([score[y::step, x::step] for y, x in np.ndindex(step, step)], axis=0)
-
-    def _follow_light(self, time_s: float, match: Match, restored: np.ndarray) -> None:
-        unsure = self._changes.unsure_cells | (match.comparable & ~restored)
-        if not match.differs_everywhere:
+    def _follow_light(self, time_s: float, match: Match) -> None:
+        unsure = self.changes.unsure_cells | (match.comparable & ~self._calm)
+        if not match.is_new_light:
             self._new_light_at_s = None
-            self._references.complete(match, unsure)
+            self.references.complete(match, unsure)
         elif self._new_light_at_s is None:
             self._new_light_at_s = time_s
         elif time_s - self._new_light_at_s >= LIGHT_SETTLES_S:
-            self._references.add(time_s, match, unsure)
+            self.references.add(time_s, match, unsure)
+            # The references may have been renumbered, and the newest now fits best.
+            self.match = replace(match, index=len(self.references) - 1)
             self._new_light_at_s = None

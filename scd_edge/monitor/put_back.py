@@ -3,7 +3,7 @@
 import numpy as np
 
 from scd_edge.monitor.cells import grown, is_solid
-from scd_edge.monitor.references import Match
+from scd_edge.monitor.match import Match
 
 # A place that has matched the reference for this long has nothing left to excuse.
 CLEAN_AFTER_S = 60.0

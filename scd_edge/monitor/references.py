@@ -1,99 +1,120 @@
 """What the place looks like when nothing has changed, under each light that it has had."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
+import cv2
 import numpy as np
 
 from scd_edge import hamming
+from scd_edge.images import size_of
 from scd_edge.monitor.cells import differing_share, shifted, shrunk
-from scd_edge.monitor.stillness import SAME_LOOK, Stillness
+from scd_edge.monitor.match import Match, View
+from scd_edge.monitor.stillness import Stillness
 
 STILL_TO_LEARN_S = 1.5
 SHIFT_RADIUS = 3  # cells
-MAX_REFERENCES = 8
-# These were read off the training webcams: day against night, and against other views.
-WHOLE_SCENE_FLOOR = 0.1
-VAGUE, BETTER_ELSEWHERE = 0.98, 1.02
+MAX_REFERENCES = 12
 
 
 @dataclass(frozen=True)
-class Match:
-    """A frame laid over the reference that it is most like."""
+class Memory:
+    """References as pictures, which any encoder can read. Its arrays are never written to."""
 
-    index: int
-    shift: tuple[int, int]  # dy, dx: from the frame's cells to the reference's
-    reference: np.ndarray
-    codes: np.ndarray  # the frame's, shifted; the reference's own where they cannot be compared
-    comparable: np.ndarray
-    distances: np.ndarray  # each cell's share of differing bits
-    # The mean distance here, over the least one just out of reach. About 1 for another view.
-    vagueness: float
-
-    @cached_property
-    def differs_everywhere(self) -> bool:
-        """Judged by the quarter of the view that matches best, which no object lifts."""
-        distances = self.distances[self.comparable]
-        return not distances.size or float(np.quantile(distances, 0.25)) > WHOLE_SCENE_FLOOR
-
-    @property
-    def is_another_view(self) -> bool:
-        """Even by night a view matches best where it stands. A turned one matches nowhere."""
-        return self.vagueness > (VAGUE if self.differs_everywhere else BETTER_ELSEWHERE)
-
-    @cached_property
-    def nudged(self) -> np.ndarray:
-        """Cells whose content is still there, in the next cell."""
-        there, _ = hamming.nearest(self.codes, self.reference[None], radius=1)
-        back, _ = hamming.nearest(self.reference, self.codes[None], radius=1)
-        nearby = np.maximum(there, back) / (8 * self.codes.shape[-1])
-        # A faint object is near the reference everywhere, but no nearer next door than here.
-        return nearby < np.minimum(SAME_LOOK, 0.75 * self.distances)
+    pictures: tuple[np.ndarray, ...]
+    donors: np.ndarray
+    known: np.ndarray
+    sharpness: float
 
 
 class References:
-    def __init__(self, codes_shape: tuple[int, ...]) -> None:
-        self._codes = np.zeros((1, *codes_shape), np.uint8)
-        self._known = np.zeros(codes_shape[:2], bool)
-        # Cells that a reference has not seen under its own light, and holds another's codes for.
-        self._borrowed = np.zeros((1, *codes_shape[:2]), bool)
-        self._matched_at_s = [0.0]
-        self._stillness = Stillness(codes_shape, patience_s=2 * STILL_TO_LEARN_S)
+    """A reference that has not seen a cell unchanged borrows that cell from one that has."""
+
+    def __init__(self, view: View) -> None:
+        """Empty references, with the shapes of `view`."""
+        self._codes = np.zeros_like(view.codes)[None]
+        self._pictures = [np.zeros_like(view.picture)]
+        self._known = np.zeros(view.codes.shape[:2], bool)
+        # For each reference and cell, the reference whose picture shows that cell.
+        self._donors = np.zeros((1, *self._known.shape), np.uint8)
+        self._matched_at_s = [-np.inf]
+        self._stillness = Stillness(view.codes.shape, patience_s=2 * STILL_TO_LEARN_S)
+        self.sharpness = 0.0  # of the first, when it was learned
+        self.revision = 0  # rises whenever there is something new to store
+
+    @classmethod
+    def recalled(cls, memory: Memory, encode: Callable[[np.ndarray], np.ndarray]) -> "References":
+        own = np.stack([encode(picture) for picture in memory.pictures])
+        references = cls(View(own[0], memory.pictures[0]))
+        references._codes = np.take_along_axis(own, memory.donors[..., None], axis=0)
+        references._pictures = list(memory.pictures)
+        references._known, references._donors = memory.known.copy(), memory.donors.copy()
+        references._matched_at_s *= len(own)
+        references.sharpness = memory.sharpness
+        return references
+
+    def memory(self) -> Memory:
+        return Memory(
+            tuple(self._pictures), self._donors.copy(), self._known.copy(), self.sharpness
+        )
 
     def __len__(self) -> int:
         return len(self._codes)
 
     @property
+    def size_wh(self) -> tuple[int, int]:
+        return size_of(self._pictures[0])
+
+    @property
     def usable(self) -> bool:
         return bool(self._known.mean() >= 0.5)
 
-    def learn(self, time_s: float, codes: np.ndarray, shift: tuple[int, int] = (0, 0)) -> None:
+    def learn(self, time_s: float, view: View, match: Match | None = None) -> None:
         """Fill in the cells that have never been seen still. Known cells are never rewritten."""
         if self._known.all():
             return
-        codes, in_view = shifted(codes, *shift), shifted(np.ones_like(self._known), *shift)
-        held = self._stillness.update(time_s, codes, in_view & ~self._known)
+        index, shift = (match.index, match.shift) if match else (0, (0, 0))
+        in_view = shifted(np.ones_like(self._known), *shift)
+        held = self._stillness.update(time_s, shifted(view.codes, *shift), in_view & ~self._known)
         # The middle of a slow walker can look still, but their outline does not.
         still = shrunk(self._known | (held.seen_s >= STILL_TO_LEARN_S), 2) & ~self._known
-        self._codes[:, still] = codes[still]
-        self._known |= still
+        if still.any():
+            self._adopt(index, view.shifted(shift), still)
 
-    def match(self, time_s: float, codes: np.ndarray) -> Match:
-        table = hamming.shift_distances(codes, self._codes, SHIFT_RADIUS + 1)
+    def rewrite(self, cells: np.ndarray, match: Match | None, steady: np.ndarray) -> None:
+        """Take the `steady` ones of these cells from a frame now, and learn the rest afresh."""
+        self._known &= ~cells
+        self._stillness.forget(cells)
+        self.revision += 1
+        if match:
+            self._adopt(match.index, match.aligned, cells & steady & match.comparable)
+
+    def match(self, time_s: float, view: View, ignored: np.ndarray) -> Match:
+        table = hamming.shift_distances(view.codes, self._codes, SHIFT_RADIUS + 1)
         in_reach = table[:, 1:-1, 1:-1].copy()
         in_reach[:, SHIFT_RADIUS, SHIFT_RADIUS] *= 0.95  # a shift must be clearly better than none
         index, y, x = map(int, np.unravel_index(in_reach.argmin(), in_reach.shape))
         shift = y - SHIFT_RADIUS, x - SHIFT_RADIUS
         beyond = min(table[index, [0, -1]].min(), table[index, :, [0, -1]].min())
-        vagueness = table[index, y + 1, x + 1] / max(beyond, 1e-9)
 
         self._matched_at_s[index] = time_s
-        reference = self._codes[index]
-        comparable = self._known & self._overlap(shift)
-        aligned = shifted(codes, *shift)
-        aligned[~comparable] = reference[~comparable]
-        distances = differing_share(aligned, reference)
-        return Match(index, shift, reference, aligned, comparable, distances, float(vagueness))
+        reference = self._codes[index].copy()
+        # A camera's own clock and a privacy mask stay where they are in the frame.
+        comparable = self._known & self._overlap(shift) & ~ignored & ~shifted(ignored, *shift)
+        codes = np.where(comparable[..., None], shifted(view.codes, *shift), reference)
+        return Match(
+            index=index,
+            shift=shift,
+            aligned=view.shifted(shift),
+            codes=codes,
+            reference=reference,
+            references=self._codes,
+            pictures=tuple(self._pictures),
+            donors=self._donors[index].copy(),
+            comparable=comparable,
+            distances=differing_share(codes, reference),
+            vagueness=float(table[index, y + 1, x + 1] / max(beyond, 1e-9)),
+        )
 
     def _overlap(self, shift: tuple[int, int]) -> np.ndarray:
         if shift == (0, 0):
@@ -106,18 +127,41 @@ class References:
         """Keep this frame as the look of a new light, but for the `unsure` cells."""
         borrowed = unsure | ~match.comparable
         codes = np.where(borrowed[..., None], match.reference, match.codes)
-        if len(self) == MAX_REFERENCES:
-            stalest = 1 + int(np.argmin(self._matched_at_s[1:]))  # the first always stays
-            self._codes = np.delete(self._codes, stalest, axis=0)
-            self._borrowed = np.delete(self._borrowed, stalest, axis=0)
-            del self._matched_at_s[stalest]
+        donors = np.where(borrowed, match.donors, len(self)).astype(np.uint8)
         self._codes = np.concatenate([self._codes, codes[None]])
-        self._borrowed = np.concatenate([self._borrowed, borrowed[None]])
+        self._donors = np.concatenate([self._donors, donors[None]])
+        self._pictures.append(match.aligned.picture)
         self._matched_at_s.append(time_s)
+        self.revision += 1
+        if len(self) > MAX_REFERENCES:
+            self._drop(1 + int(np.argmin(self._matched_at_s[1:-1])))  # the first always stays
 
     def complete(self, match: Match, unsure: np.ndarray) -> None:
-        """Replace borrowed codes with the frame's own, where the place is seen unchanged."""
-        if self._borrowed[match.index].any():
-            cells = self._borrowed[match.index] & match.comparable & ~unsure
+        """Replace borrowed cells with the frame's own, where the place is seen unchanged."""
+        cells = match.borrowed & match.comparable & ~unsure
+        if cells.any():
             self._codes[match.index, cells] = match.codes[cells]
-            self._borrowed[match.index] &= ~cells
+            self._paint(match.index, match.aligned.picture, cells)
+
+    def _adopt(self, index: int, view: View, cells: np.ndarray) -> None:
+        self._codes[:, cells] = view.codes[cells]
+        self._donors[:, cells] = index
+        self._paint(index, view.picture, cells)
+        self._known |= cells
+
+    def _paint(self, index: int, source: np.ndarray, cells: np.ndarray) -> None:
+        # Unknown cells are painted too: black beside a known cell would spoil its code.
+        painted = (cells | ~self._known).view(np.uint8)
+        mask = cv2.resize(painted, self.size_wh, interpolation=cv2.INTER_NEAREST)
+        self._pictures[index] = cv2.copyTo(source, mask, self._pictures[index].copy())
+        self._donors[index, cells] = index
+        self.revision += 1
+
+    def _drop(self, index: int) -> None:
+        for other, borrowed in enumerate(self._donors == index):
+            if other != index and borrowed.any():
+                self._paint(other, self._pictures[index], borrowed)
+        self._codes = np.delete(self._codes, index, axis=0)
+        self._donors = np.delete(self._donors, index, axis=0)
+        self._donors[self._donors > index] -= 1
+        del self._pictures[index], self._matched_at_s[index]

@@ -23,7 +23,7 @@ class Held:
 class Stillness:
     """Each cell remembers a few looks, so one that is hidden for a moment keeps its age."""
 
-    def __init__(self, codes_shape: tuple[int, ...], patience_s: float) -> None:
+    def __init__(self, codes_shape: tuple[int, ...], patience_s: float | np.ndarray) -> None:
         """A look that stays out of view for longer than `patience_s` is forgotten."""
         self._patience_s = patience_s
         self._codes = np.zeros((LOOKS_KEPT, *codes_shape), np.uint8)

@@ -11,7 +11,7 @@ from scd_edge.errors import InputError
 from scd_edge.images import resize, size_of
 from scd_edge.monitor import Report
 from scd_edge.sinks.lines import clock
-from scd_edge.sources import Frame
+from scd_edge.sources import Source
 
 SUFFIXES = (".mp4", ".mkv", ".mov")
 LONGEST_GAP_S = 0.5  # a time-lapse plays at two frames a second
@@ -19,14 +19,14 @@ MILLISECONDS = Fraction(1, 1000)
 
 
 class AnnotatedVideo:
-    def __init__(self, path: Path, live: bool) -> None:
+    def __init__(self, path: Path, source: Source) -> None:
         if path.suffix.lower() not in SUFFIXES:
             raise InputError(f"cannot write video to {path}; end its name in {', '.join(SUFFIXES)}")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(b"")  # fails now, and by name, where FFmpeg would fail later
-        self._live = live
+        self._source = source
         # In fragments, what is written can be played even after a power cut.
-        fragments = {"movflags": "frag_keyframe+empty_moov"} if live else {}
+        fragments = {"movflags": "frag_keyframe+empty_moov"} if source.live else {}
         self._container = av.open(str(path.absolute()), "w", container_options=fragments)
         self._stream = self._container.add_stream(
             "h264", options={"preset": "veryfast", "tune": "zerolatency"}
@@ -36,16 +36,16 @@ class AnnotatedVideo:
         self._last_s: float | None = None
         self._played_s = 0.0
 
-    def write(self, frame: Frame, report: Report | None) -> None:
+    def write(self, time_s: float, rgb: np.ndarray, report: Report | None) -> None:
         self._report = report or self._report
         if self._last_s is None:
             # H.264's usual colour format needs even sides.
-            self._stream.width, self._stream.height = (n + n % 2 for n in size_of(frame.rgb))
+            self._stream.width, self._stream.height = (n + n % 2 for n in size_of(rgb))
         else:
-            self._played_s += min(max(frame.time_s - self._last_s, 0.002), LONGEST_GAP_S)
-        self._last_s = frame.time_s
-        picture = resize(frame.rgb, (self._stream.width, self._stream.height)).copy()
-        self._annotate(picture, frame.time_s)
+            self._played_s += min(max(time_s - self._last_s, 0.002), LONGEST_GAP_S)
+        self._last_s = time_s
+        picture = resize(rgb, (self._stream.width, self._stream.height)).copy()
+        self._annotate(picture, time_s)
         encodable = av.VideoFrame.from_ndarray(picture, format="rgb24")
         encodable.pts, encodable.time_base = round(self._played_s * 1000), MILLISECONDS
         self._container.mux(self._stream.encode(encodable))
@@ -60,8 +60,12 @@ class AnnotatedVideo:
         for box in report.pending:
             draw_box(picture, box, AMBER, "waiting")
         for change in report.open:
-            draw_box(picture, change.box, RED, f"changed at {clock(change.since, self._live)}")
-        status = "watching" if report.has_reference else "learning the view"
+            draw_box(picture, change.box, RED, f"changed at {self._clock(change.since)}")
+        status = "watching" if report.has_compared else "learning the view"
         if report.blindness:
             status = f"cannot see: {report.blindness}"
-        draw_label(picture, f"{clock(time_s, self._live)}  {status}", (0, 0), SLATE)
+        draw_label(picture, f"{self._clock(time_s)}  {status}", (0, 0), SLATE)
+
+    def _clock(self, time_s: float) -> str:
+        source = self._source
+        return clock(time_s + source.origin_s if source.live else time_s, source.live)

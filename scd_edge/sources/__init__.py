@@ -3,34 +3,59 @@
 import re
 from pathlib import Path
 
+from scd_edge.addresses import name_for, short_hash, split_address, with_login
+from scd_edge.config import CameraSettings
 from scd_edge.errors import InputError
-from scd_edge.sources.base import Frame, Source
+from scd_edge.sources.base import Frame, Outage, Source
 
-__all__ = ["Frame", "Source", "open_source"]
+__all__ = ["Frame", "Outage", "Source", "is_path", "open_source"]
+
+SCHEMES = ("rtsp", "rtsps", "http", "https")
 
 
-def open_source(camera: str, interval_s: float = 1.0) -> Source:
-    """Open what `--camera` names: demo, a device's number or path, a folder or a video file."""
-    if camera == "demo":
+def open_source(settings: CameraSettings, name: str = "", every_frame: bool = False) -> Source:
+    """Open what a camera's `source` names. With no `name`, it takes one from that.
+
+    A live source keeps only the frames that will be analysed, unless `every_frame` is wanted.
+    """
+    text = settings.source.get_secret_value()
+    fps = max(settings.fps, 30) if every_frame else settings.fps
+    if text == "demo":
         from scd_edge.sources.demo import DemoScene
 
-        return DemoScene()
-    if re.fullmatch(r"[0-9]{1,3}|/dev/(video|v4l/).+", camera):
+        return DemoScene(name or "demo")
+    if found := re.fullmatch(r"(?:v4l2://)?(?:([0-9]{1,3})|(/dev/(?:video|v4l/).+))", text):
         from scd_edge.sources.device import DeviceCamera
 
-        return DeviceCamera(camera)
-    if address := re.match(r"([a-z][a-z0-9+]*)://", camera, re.IGNORECASE):
-        # Only the scheme is repeated, because the rest may hold a password.
-        raise InputError(
-            f"{address[1]}:// sources are not supported; "
-            "give a video file, a folder of frames or a camera's number"
-        )
-    if not camera:
-        raise InputError("--camera is empty; give a video file, a folder, a number or demo")
-    if Path(camera).is_dir():
+        own_name = f"camera{found[1]}" if found[1] else Path(found[2]).name
+        return DeviceCamera(name or own_name, fps, found[1] or found[2])
+    csi = re.fullmatch(r"csi://([0-9])", text)
+    if csi or (re.match(r"\w+(\s[^!]*)?\s!\s", text) and not is_path(text)):
+        from scd_edge.sources.gstreamer import Pipeline, csi_pipeline
+
+        own_name = f"csi{csi[1]}" if csi else f"pipeline-{short_hash(text)}"
+        return Pipeline(name or own_name, fps, csi_pipeline(int(csi[1])) if csi else text)
+    if "://" in text:
+        from scd_edge.sources.stream import NetworkCamera
+
+        parts = split_address(text.strip(), SCHEMES)
+        password = settings.password and settings.password.get_secret_value()
+        url = with_login(parts, settings.user, password or None)
+        return NetworkCamera(name or name_for(parts), fps, url, settings.transport)
+    if not text:
+        raise InputError("a camera is empty; give an address, a video, a folder, a number or demo")
+    if Path(text).is_dir():
         from scd_edge.sources.folder import FrameFolder
 
-        return FrameFolder(Path(camera), interval_s)
+        return FrameFolder(Path(text), settings.interval, name)
     from scd_edge.sources.video import VideoFile
 
-    return VideoFile(Path(camera))
+    return VideoFile(Path(text), name)
+
+
+def is_path(text: str) -> bool:
+    """A file of that very name wins over any other reading of a source."""
+    try:
+        return Path(text).exists()
+    except OSError:  # too long to be one
+        return False

@@ -1,8 +1,11 @@
 """What a source of frames provides."""
 
 import logging
+import time
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -22,17 +25,32 @@ class Frame:
         return self._load_rgb()
 
 
-class Source(ABC):
-    """Opening one checks it. Times are seconds from the start, or Unix time if it is live."""
+@dataclass(frozen=True)
+class Outage:
+    """A moment at which a live source had no picture. None is ever made up in its place."""
 
-    name: str
+    time_s: float
+
+
+class Source(ABC):
+    """Opening one checks it. Its times never jump or run backwards, whatever the date does."""
+
     live = False
-    # How many parts were unreadable, and were reported and passed over.
-    skipped = 0
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        # "skipped" parts of a recording; a live source's "received", "damaged" and "reconnects".
+        self.counts = Counter[str]()
+        self._origin_s = time.time()
+
+    @property
+    def origin_s(self) -> float:
+        """The Unix time of this source's time 0. An undated recording starts when it is opened."""
+        return self._origin_s
 
     @abstractmethod
-    def frames(self) -> Iterator[Frame]: ...
+    def frames(self) -> Iterator[Frame | Outage]: ...
 
     def skip(self, reason: object) -> None:
-        self.skipped += 1
+        self.counts["skipped"] += 1
         log.error("error: %s", reason)

@@ -1,4 +1,7 @@
-"""Dates as cameras write them into names and EXIF. Impossible ones raise ValueError."""
+"""Dates as cameras write them into names and EXIF. They are local unless they say otherwise.
+
+Impossible ones raise ValueError.
+"""
 
 import re
 from datetime import datetime, timedelta, timezone
@@ -25,8 +28,10 @@ def find_moment(text: str) -> datetime | None:
         moment = _day(found).replace(
             hour=hour, minute=int(found["minute"]), second=int(found["second"] or 0)
         )
-        east = timedelta(hours=int(found["east"] or 0), minutes=int(found["east_minutes"] or 0))
-        return moment - east
+        if not found["east"]:
+            return moment.astimezone()
+        east = timedelta(hours=int(found["east"]), minutes=int(found["east_minutes"]))
+        return moment.replace(tzinfo=timezone(east))
     if found := _UNIX_TIME.search(text):
         return datetime.fromtimestamp(float(f"{found[1]}.{found[2] or 0}"), timezone.utc)
     return None
@@ -34,8 +39,8 @@ def find_moment(text: str) -> datetime | None:
 
 def find_day(text: str) -> datetime | None:
     found = re.search(_DAY, text, re.ASCII)
-    return _day(found) if found else None
+    return _day(found).astimezone() if found else None
 
 
 def _day(found: re.Match[str]) -> datetime:
-    return datetime(int(found["year"]), int(found["month"]), int(found["day"]), tzinfo=timezone.utc)
+    return datetime(int(found["year"]), int(found["month"]), int(found["day"]))

@@ -20,9 +20,8 @@ Colour = tuple[float, ...]
 
 
 class DemoScene(Source):
-    name = "demo"
-
-    def __init__(self) -> None:
+    def __init__(self, name: str = "demo") -> None:
+        super().__init__(name)
         self._yard = _yard(np.random.default_rng(0))
 
     def frames(self) -> Iterator[Frame]:

@@ -1,45 +1,45 @@
 """A camera plugged into this machine, read with OpenCV."""
 
-import time
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Generator
+from functools import partial
 
 import cv2
 import numpy as np
 
 from scd_edge.errors import InputError
-from scd_edge.sources.base import Frame, Source
+from scd_edge.sources.live import ConnectionLostError, LiveSource, Picture
 
 
-class DeviceCamera(Source):
-    live = True
-
-    def __init__(self, device: str) -> None:
+class DeviceCamera(LiveSource):
+    def __init__(self, name: str, fps: float, device: str) -> None:
+        super().__init__(name, fps)
         self._device = device
-        self.name = f"camera{device}" if device.isdigit() else Path(device).name
-        self._capture = cv2.VideoCapture(int(device) if device.isdigit() else device)
-        if not self._capture.isOpened():
+        self._opened: cv2.VideoCapture | None = None
+
+    def require_present(self) -> None:
+        self._opened = self._open()
+        if not self._opened.isOpened():
             raise InputError(
-                f"camera {device} is absent, busy or not permitted; plug it in, close other "
+                f"camera {self._device} is absent, busy or not permitted; plug it in, close other "
                 "programs that use it and join the video group, or try: --camera demo"
             )
 
-    def frames(self) -> Iterator[Frame]:
-        # Unix time, advanced by the monotonic clock so that setting the date confirms nothing.
-        offset_s = time.time() - time.monotonic()
+    def connect(self) -> Generator[Picture, None, None]:
+        capture, self._opened = self._opened or self._open(), None
         try:
-            # Every frame is taken, to keep the driver's queue fresh; only those used are decoded.
-            while self._capture.grab():
-                yield Frame(offset_s + time.monotonic(), self._retrieve)
+            if not capture.isOpened():
+                raise ConnectionLostError("it is absent, busy or not permitted")
+            while capture.grab():
+                yield partial(_retrieve, capture)
         finally:
-            self._capture.release()
-        raise self._lost()
+            capture.release()
 
-    def _retrieve(self) -> np.ndarray:
-        found, bgr = self._capture.retrieve()
-        if not found:
-            raise self._lost()
-        return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+    def _open(self) -> cv2.VideoCapture:
+        return cv2.VideoCapture(int(self._device) if self._device.isdigit() else self._device)
 
-    def _lost(self) -> InputError:
-        return InputError(f"camera {self._device} stopped sending frames; check its cable")
+
+def _retrieve(capture: cv2.VideoCapture) -> np.ndarray:
+    found, bgr = capture.retrieve()
+    if not found:
+        raise ConnectionLostError("it sent a frame that cannot be read")
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)

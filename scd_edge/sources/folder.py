@@ -17,8 +17,9 @@ log = logging.getLogger(__name__)
 
 
 class FrameFolder(Source):
-    def __init__(self, folder: Path, interval_s: float) -> None:
-        self.name, self._folder, self._interval_s = folder.resolve().name, folder, interval_s
+    def __init__(self, folder: Path, interval_s: float, name: str = "") -> None:
+        super().__init__(name or folder.resolve().name)
+        self._interval_s = interval_s
         self._paths = list_images(folder)
         if len(self._paths) < 2:
             raise InputError(
@@ -48,6 +49,7 @@ class FrameFolder(Source):
                 log.info("frame times come from their %s", origin)
                 for path in sorted(set(self._paths) - set(dates)):
                     self.skip(f"{path} has no readable date, unlike the other frames; rename it")
+                self._origin_s = min(dates.values()).timestamp()
                 return _seconds_from_first(dates)
         log.info("frames are taken to be %g s apart (--interval)", self._interval_s)
         return [(index * self._interval_s, path) for index, path in enumerate(self._paths)]

@@ -1,35 +1,39 @@
 """A video file, read with PyAV."""
 
+import logging
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 import av
-import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from scd_edge.errors import InputError
 from scd_edge.images import existing_file
 from scd_edge.sources.base import Frame, Source
+from scd_edge.sources.decoding import Decoder
+
+log = logging.getLogger(__name__)
 
 # These state their length in a header, so a file that falls short of it has lost its end.
 FORMATS_WITH_LENGTH = {"mp4", "matroska", "avi"}
 LENGTH_TOLERANCE_S = 1.0
+HDR_CURVES = (16, 18)  # PQ and HLG, as ITU-T H.273 numbers them
 ASSUMED_FPS = 25
 MAX_REORDERED_FRAMES = 16
 
 
 class VideoFile(Source):
-    def __init__(self, path: Path) -> None:
-        self.name, self._path = path.stem, path
+    def __init__(self, path: Path, name: str = "") -> None:
+        super().__init__(name or path.stem)
+        self._path = path
         self._container = _open(path)
         self._stream = self._container.streams.video[0]
         self._frame_s = 1 / float(self._stream.guessed_rate or ASSUMED_FPS)
         self._read_from_s = self._read_to_s = 0.0
         self._damaged_at_s: float | None = None
-        self._reformatter = VideoReformatter()  # setting one up costs more than a frame
-        pictures = self._clean_pictures()
+        self._decoder = Decoder(self._stream, self._note_damage)
+        pictures = self._decoder.clean_pictures(self._packets())
         first_two = list(islice(pictures, 2))
         self._pictures = chain(iter(first_two), pictures)  # iter, so that the two are let go
         if len(first_two) < 2:
@@ -37,6 +41,8 @@ class VideoFile(Source):
                 f"{path} is a single picture, or cut off at its start; give a whole video, "
                 "or for two photos use: scd compare BEFORE AFTER"
             )
+        if self._stream.codec_context.color_trc in HDR_CURVES:
+            log.warning("%s is HDR, and is read with washed-out colours; record in SDR", path)
 
     def frames(self) -> Iterator[Frame]:
         time_s, offset_s = -self._frame_s, None
@@ -51,26 +57,8 @@ class VideoFile(Source):
                         offset_s = next_s - picture.time
                     next_s = picture.time + offset_s
                 time_s = next_s if next_s > time_s else time_s + self._frame_s / 4
-                yield Frame(time_s, partial(self._upright_rgb, picture))
+                yield Frame(time_s, partial(self._decoder.upright_rgb, picture))
             self._report_losses()
-
-    def _clean_pictures(self) -> Iterator[av.VideoFrame]:
-        """A smeared picture looks like a change, so after damage wait for a key frame."""
-        smeared = False
-        for packet in self._packets():
-            try:
-                pictures = self._stream.decode(packet)
-                damaged = packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
-            except av.FFmpegError:
-                pictures, damaged = [], True
-            if damaged:
-                smeared = True
-                self._note_damage()
-                continue
-            for picture in pictures:
-                smeared = smeared and not picture.key_frame
-                if not smeared:
-                    yield picture
 
     def _packets(self) -> Iterator[av.Packet]:
         try:
@@ -104,10 +92,6 @@ class VideoFile(Source):
                 f"{self._path} is damaged or cut off at {self._damaged_at_s:.1f} s, "
                 "so frames were passed over; copy it again"
             )
-
-    def _upright_rgb(self, picture: av.VideoFrame) -> np.ndarray:
-        rgb = self._reformatter.reformat(picture, format="rgb24").to_ndarray()
-        return np.ascontiguousarray(np.rot90(rgb, round(picture.rotation / 90)))
 
 
 def _open(path: Path) -> av.container.InputContainer:

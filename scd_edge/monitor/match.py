@@ -1,0 +1,92 @@
+"""A frame laid over the reference that it is most like."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from scd_edge import hamming
+from scd_edge.images import size_of
+from scd_edge.monitor.cells import shifted
+from scd_edge.monitor.stillness import SAME_LOOK
+
+# These were read off the training webcams: day against night, and against other views.
+NEW_LIGHT_FLOOR, UNLIKE_FLOOR = 0.06, 0.1
+VAGUE, BETTER_ELSEWHERE = 0.98, 1.02
+
+
+@dataclass(frozen=True)
+class View:
+    """A picture at the working size, and its codes."""
+
+    codes: np.ndarray
+    picture: np.ndarray
+
+    def shifted(self, shift: tuple[int, int]) -> "View":
+        if shift == (0, 0):
+            return self
+        cell_px = len(self.picture) // len(self.codes)
+        return View(shifted(self.codes, *shift), shifted_picture(self.picture, shift, cell_px))
+
+
+@dataclass(frozen=True)
+class Match:
+    index: int
+    shift: tuple[int, int]  # dy, dx: from the frame's cells to the reference's
+    aligned: View  # the frame, shifted
+    codes: np.ndarray  # its codes, but the reference's own where they cannot be compared
+    reference: np.ndarray
+    references: np.ndarray  # the codes of every reference, and their pictures
+    pictures: tuple[np.ndarray, ...]
+    donors: np.ndarray  # which of those pictures shows each cell of this reference
+    comparable: np.ndarray
+    distances: np.ndarray  # each cell's share of differing bits
+    # The mean distance here, over the least one just out of reach. About 1 for another view.
+    vagueness: float
+
+    @cached_property
+    def borrowed(self) -> np.ndarray:
+        """The cells that this reference knows only under another light."""
+        return self.donors != self.index
+
+    @cached_property
+    def floor(self) -> float:
+        """The distance of the quarter of the view that matches best, which no object lifts."""
+        distances = self.distances[self.comparable]
+        return float(np.quantile(distances, 0.25)) if distances.size else 0.0
+
+    @property
+    def is_new_light(self) -> bool:
+        return self.floor > NEW_LIGHT_FLOOR
+
+    @property
+    def is_another_view(self) -> bool:
+        """Even by night a view matches best where it stands. A turned one matches nowhere."""
+        return self.vagueness > (VAGUE if self.floor > UNLIKE_FLOOR else BETTER_ELSEWHERE)
+
+    @cached_property
+    def nudged(self) -> np.ndarray:
+        """Cells whose content is still there, in the next cell."""
+        there, _ = hamming.nearest(self.codes, self.reference[None], radius=1)
+        back, _ = hamming.nearest(self.reference, self.codes[None], radius=1)
+        nearby = np.maximum(there, back) / (8 * self.codes.shape[-1])
+        # A faint object is near the reference everywhere, but no nearer next door than here.
+        return nearby < np.minimum(SAME_LOOK, 0.75 * self.distances)
+
+    def donor_of(self, cells: np.ndarray) -> int:
+        """The reference whose picture shows most of these cells."""
+        return int(np.bincount(self.donors[cells]).argmax())
+
+    def picture_before(self, cells: np.ndarray) -> np.ndarray:
+        """Shifted to lie under the frame."""
+        picture = self.pictures[self.donor_of(cells)]
+        back = -self.shift[0], -self.shift[1]
+        return shifted_picture(picture, back, len(picture) // len(self.codes))
+
+
+def shifted_picture(picture: np.ndarray, shift: tuple[int, int], cell_px: int) -> np.ndarray:
+    matrix = np.array([[1, 0, shift[1] * cell_px], [0, 1, shift[0] * cell_px]], float)
+    return cv2.warpAffine(
+        picture, matrix, size_of(picture), flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
+    )

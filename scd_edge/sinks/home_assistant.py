@@ -1,0 +1,70 @@
+"""A camera as a Home Assistant device, in the form that its MQTT discovery reads."""
+
+import hashlib
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any
+
+
+def zone_key(name: str) -> str:
+    """A zone's name may be any text, and a template must not have to quote it."""
+    return f"zone_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def describe_device(
+    device_id: str, camera: str, topic: str, box_topic: str, zones: Iterable[str]
+) -> dict[str, Any]:
+    online = {"topic": f"{box_topic}/available"}
+    # A camera that cannot see leaves its change sensors unavailable, never off.
+    seeing = {
+        "topic": f"{topic}/state",
+        "value_template": "{{ 'online' if value_json.sees else 'offline' }}",
+    }
+
+    def sensor(name: str, condition: str, kind: str, *needs: dict[str, str]) -> dict[str, Any]:
+        return {
+            "platform": "binary_sensor",
+            "name": name,
+            "device_class": kind,
+            "state_topic": f"{topic}/state",
+            "value_template": f"{{{{ 'ON' if {condition} else 'OFF' }}}}",
+            "availability": [online, *needs],
+            "availability_mode": "all",
+        }
+
+    def button(name: str, command: str) -> dict[str, Any]:
+        return {"platform": "button", "name": name, "command_topic": f"{topic}/{command}/set"}
+
+    components: dict[str, dict[str, Any]] = {
+        "change": sensor("Change", "value_json.changes", "problem", seeing),
+        **{
+            zone_key(name): sensor(
+                name, f"'{zone_key(name)}' in value_json.zone_keys", "problem", seeing
+            )
+            for name in zones
+        },
+        "tamper": sensor("Tamper", "value_json.tampered", "tamper"),
+        "connected": sensor("Connected", "value_json.status != 'offline'", "connectivity"),
+        "status": {
+            "platform": "sensor",
+            "name": "Status",
+            "state_topic": f"{topic}/state",
+            "value_template": "{{ value_json.status }}",
+        },
+        "snapshot": {
+            "platform": "image",
+            "name": "Last change",
+            "image_topic": f"{topic}/snapshot",
+        },
+        "accept": button("Accept changes", "accept"),
+        "reset": button("Reset reference", "reset"),
+        "undo": button("Undo", "undo"),
+    }
+    return {
+        "device": {"identifiers": [device_id], "name": camera, "manufacturer": "scd-edge"},
+        "origin": {"name": "scd-edge", "sw_version": version("scd-edge")},
+        "components": {
+            key: {"availability": [online], "unique_id": f"{device_id}_{key}"} | component
+            for key, component in components.items()
+        },
+    }

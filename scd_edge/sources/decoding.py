@@ -1,0 +1,39 @@
+"""Packets to upright, undamaged pictures, for files and streams alike."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+
+class Decoder:
+    def __init__(self, stream: av.VideoStream, on_damage: Callable[[], None]) -> None:
+        self._stream, self._on_damage = stream, on_damage
+        self._reformatter = VideoReformatter()  # setting one up costs more than a frame
+        # With more threads, FFmpeg's H.264 decoder stops reporting damage.
+        stream.codec_context.thread_count = 1
+        if stream.codec_context.name == "mjpeg":
+            stream.codec_context.options = {"err_detect": "explode"}  # or it fills in the gaps
+
+    def clean_pictures(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+        """A smeared picture looks like a change, so after damage wait for a key frame."""
+        smeared = False
+        for packet in packets:
+            try:
+                pictures = self._stream.decode(packet)
+                damaged = packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
+            except av.FFmpegError:
+                pictures, damaged = [], True
+            if damaged:
+                smeared = True
+                self._on_damage()
+                continue
+            for picture in pictures:
+                smeared = smeared and not picture.key_frame
+                if not smeared:
+                    yield picture
+
+    def upright_rgb(self, picture: av.VideoFrame) -> np.ndarray:
+        rgb = self._reformatter.reformat(picture, format="rgb24").to_ndarray()
+        return np.ascontiguousarray(np.rot90(rgb, round(picture.rotation / 90)))

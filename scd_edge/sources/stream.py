@@ -1,0 +1,60 @@
+"""A network camera, read with PyAV: RTSP, or MJPEG or snapshots over HTTP."""
+
+import time
+from collections.abc import Generator, Iterator
+from functools import partial
+
+import av
+
+from scd_edge.sources.decoding import Decoder
+from scd_edge.sources.live import READ_TIMEOUT_S, ConnectionLostError, LiveSource, Picture
+
+# Some cameras send a key frame only once a minute, and nothing before it can be shown.
+LONGEST_WAIT_FOR_PICTURE_S = 70
+OPTIONS = {
+    # No "file": a playlist from the network must not read this machine's disk.
+    "protocol_whitelist": "rtsp,rtsps,rtp,srtp,udp,tcp,tls,http,https,httpproxy",
+    "allowed_media_types": "video",
+    # The frame rate is of no use to us, and FFmpeg would buffer seconds of video to guess it.
+    "fpsprobesize": "0",
+    "analyzeduration": "500000",
+}
+
+
+class NetworkCamera(LiveSource):
+    def __init__(self, name: str, fps: float, url: str, transport: str) -> None:
+        super().__init__(name, fps)
+        self._url, self._options = url, OPTIONS | {"rtsp_transport": transport}
+        self.may_be_snapshot = url.startswith("http")
+
+    def connect(self) -> Generator[Picture, None, None]:
+        try:
+            with av.open(
+                self._url,
+                container_options=self._options,
+                timeout=READ_TIMEOUT_S,
+                metadata_errors="ignore",
+            ) as container:
+                yield from live_pictures(container, self)
+        except av.error.ExitError:
+            raise ConnectionLostError(f"it sent nothing for {READ_TIMEOUT_S:g} s") from None
+        except av.FFmpegError as error:
+            raise ConnectionLostError(error.strerror) from None
+
+
+def live_pictures(container: av.container.InputContainer, source: LiveSource) -> Iterator[Picture]:
+    if not container.streams.video:
+        raise ConnectionLostError("it sends no video")
+    stream, pictured_s = container.streams.video[0], time.monotonic()
+
+    def packets() -> Iterator[av.Packet]:
+        for packet in container.demux():
+            if time.monotonic() - pictured_s > LONGEST_WAIT_FOR_PICTURE_S:
+                raise ConnectionLostError("it sends no whole picture")
+            if packet.stream is stream:
+                yield packet
+
+    decoder = Decoder(stream, on_damage=lambda: source.counts.update(damaged=1))
+    for picture in decoder.clean_pictures(packets()):
+        pictured_s = time.monotonic()
+        yield partial(decoder.upright_rgb, picture)

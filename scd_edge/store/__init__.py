@@ -1,0 +1,1 @@
+"""One camera's state on disk: its references, events, and history of codes."""

@@ -1,0 +1,1 @@
+"""The runtime: it joins sources, models, monitors, stores and receivers."""

@@ -1,0 +1,77 @@
+// One camera: its picture, with its changes and areas drawn on it, and its buttons.
+
+import { AreaEditor } from "./areas.js";
+import { command, element, fromTemplate, percent, request, setPill } from "./page.js";
+
+const SEEING = {
+  clear: ["No change", "green"],
+  changed: ["Changed", "red"],
+  learning: ["Starting", "grey"],
+};
+const BLIND = {
+  offline: "No pictures are coming from this camera.",
+  frozen: "The picture has stopped changing.",
+  "too dark": "It is too dark to see.",
+  covered: "Something covers the lens.",
+  blurred: "The picture is out of focus, or the lens is dirty.",
+  moved: "This is not the view that was learned. Turn the camera back, or press Reset.",
+  unsteady: "The view does not hold still for long enough to be learned.",
+};
+
+export class CameraCard {
+  constructor(camera) {
+    this.root = fromTemplate("camera");
+    this.path = `api/cameras/${camera.key}`;
+    this.editor = new AreaEditor(this.root, this.path);
+    this.part("h2").textContent = camera.name;
+    this.part(".undo").onclick = () => command(`${this.path}/undo`);
+    this.part(".reset").onclick = () => command(`${this.path}/reset`);
+    this.part(".reset").title = "Take the view as it is now for normal";
+  }
+
+  part(selector) {
+    return this.root.querySelector(selector);
+  }
+
+  async show(camera) {
+    const isWaiting = camera.status === "clear" && camera.pending.length;
+    const [text, tone] = isWaiting
+      ? ["Waiting", "amber"]
+      : (SEEING[camera.status] ?? [`Cannot see: ${camera.status}`, "amber"]);
+    this.setStatus(text, tone, BLIND[camera.status]);
+    Object.assign(this.part(".undo"), { hidden: !camera.undo, textContent: `Undo ${camera.undo}` });
+    this.editor.show(camera);
+    this.part(".marks").replaceChildren(
+      ...this.editor.zoneLabels().map(([name, box]) => mark(box, "blue", name)),
+      ...camera.pending.map((box) => mark(box, "amber", `must stay ${camera.dwell} s`)),
+      ...camera.open.map((change) => mark(change.box, "red", "changed")),
+    );
+    if (camera.frames && camera.frames !== this.frames) await this.loadPicture();
+    this.frames = camera.frames;
+  }
+
+  showUnreachable() {
+    this.setStatus("Unknown", "grey", "scd-run is not answering.");
+  }
+
+  setStatus(text, tone, veil) {
+    setPill(this.part(".status"), text, tone);
+    Object.assign(this.part(".veil"), { hidden: !veil, textContent: veil ?? "" });
+  }
+
+  async loadPicture() {
+    const picture = this.part("img");
+    const blob = await (await request(`${this.path}/frame.jpg`)).blob();
+    URL.revokeObjectURL(picture.src);
+    picture.src = URL.createObjectURL(blob);
+  }
+}
+
+function mark([x0, y0, x1, y1], tone, label) {
+  const className = y0 < 0.08 ? "mark high" : "mark";
+  const made = element("div", { className }, element("span", { textContent: label }));
+  made.dataset.tone = tone;
+  const [left, top, width, height] = [x0, y0, x1 - x0, y1 - y0].map(percent);
+  Object.assign(made.style, { left, top, width, height });
+  return made;
+}

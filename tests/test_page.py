@@ -1,0 +1,165 @@
+"""The live page in real Chromium, and what guards it."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from commands import refusal
+from playwright.sync_api import expect, sync_playwright
+from servers import program
+
+TOKEN = "a token of some length"
+MARKUP = "<img src=x onerror=alert(1)>"
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program("chromium"), args=["--no-proxy-server"]
+        )
+
+
+@pytest.fixture
+def page(browser):
+    context, faults = browser.new_context(viewport={"width": 1200, "height": 800}), []
+    tab = context.new_page()
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("dialog", lambda dialog: faults.append(dialog.message))
+    yield tab
+    context.close()
+    assert faults == []
+
+
+def screenshot(page, name):
+    if folder := os.environ.get("SCD_SCREENSHOTS"):
+        page.screenshot(path=Path(folder) / f"{name}.png", full_page=True)
+
+
+def pixel(page, x, y):
+    view = page.locator(".view").bounding_box()
+    return view["x"] + x * view["width"], view["y"] + y * view["height"]
+
+
+def test_a_change_is_seen_waiting_then_open_then_accepted_then_undone(page, watch_yard, peer):
+    run, asked = watch_yard("--dwell", 3), []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(run.page)
+    expect(page.locator(".status")).to_have_text("No change")
+    peer.yard.box = True
+    expect(page.locator(".mark")).to_have_text("must stay 3 s")
+    expect(page.locator(".mark")).to_have_text("changed")
+    expect(page.locator(".lane a")).to_have_count(1)
+    middle = "c => c.getContext('2d').getImageData(170, 150, 1, 1).data.join()"
+    expect(page.locator("canvas.after")).to_have_attribute("width", "400")
+    expect(page.locator("canvas.before")).to_have_attribute("width", "400")
+    before, after = (
+        json.loads(f"[{page.locator(f'canvas.{x}').evaluate(middle)}]") for x in ("before", "after")
+    )
+    assert before[0] - before[2] < 30 < after[0] - after[2]  # grey paving, then brown card
+    screenshot(page, "desktop")
+
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    screenshot(page, "phone")
+    page.get_by_role("button", name="Accept").click()
+    expect(page.locator(".event .pill")).to_have_text("Accepted")
+    expect(page.locator(".status")).to_have_text("No change")
+    page.get_by_role("button", name="Undo accept").click()
+    expect(page.locator(".event .pill")).to_have_text("Open")
+    assert all(url.removeprefix("blob:").startswith(run.page) for url in asked)
+    run.stop()
+    expect(page.locator(".status")).to_have_text("Unknown")
+
+
+def test_areas_are_drawn_with_the_mouse_and_names_stay_text(page, watch_yard, peer):
+    run = watch_yard()
+    page.goto(run.page)
+    expect(page.locator(".status")).to_have_text("No change")
+    page.get_by_role("button", name="Draw areas").click()
+    for corner in [(0.5, 0.5), (0.8, 0.55), (0.85, 0.95), (0.45, 0.9)]:
+        page.mouse.click(*pixel(page, *corner))
+    page.get_by_label("Name").fill(MARKUP)
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".editor li")).to_contain_text(MARKUP)
+
+    page.get_by_label("Kind of area").select_option("privacy")
+    page.mouse.move(*pixel(page, 0.1, 0.1))
+    page.mouse.down()
+    page.mouse.move(*pixel(page, 0.3, 0.4), steps=4)
+    page.mouse.up()
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".editor li")).to_have_count(2)
+    (mask,) = run.cameras()["yard"]["drawn"]["privacy"]
+    assert mask[0] + mask[2] == pytest.approx([0.1, 0.1, 0.3, 0.4], abs=0.01)
+
+    peer.yard.box = True
+    expect(page.locator(".event h3")).to_have_text(f"yard: {MARKUP}")
+    assert page.locator("img").count() == 1
+    screenshot(page, "areas")
+    page.get_by_role("button", name="Remove").last.click()
+    expect(page.locator(".editor li")).to_have_count(1)
+    run.watch_for(20)
+    assert run.story == ["new change"]
+
+
+def test_another_site_can_neither_read_the_page_nor_press_its_buttons(page, watch_yard, peer):
+    run = watch_yard().shows("clear")
+    page.goto(f"{peer.url}/snapshot.jpg")
+    outcomes = page.evaluate(
+        """async (page) => {
+          const reset = `${page}api/cameras/yard/reset`;
+          const picture = Object.assign(new Image(), { src: `${page}api/cameras/yard/frame.jpg` });
+          const json = { "Content-Type": "application/json" };
+          await fetch(reset, { method: "POST", mode: "no-cors", body: "{}" }).catch(() => {});
+          const attempts = [
+            fetch(`${page}api/cameras`),
+            fetch(reset, { method: "POST", headers: json, body: "{}" }),
+            picture.decode(),
+          ];
+          return (await Promise.allSettled(attempts)).map((attempt) => attempt.status);
+        }""",
+        run.page,
+    )
+    assert outcomes == ["rejected"] * 3
+    assert run.cameras()["yard"]["undo"] is None
+    assert run.request("api/cameras", Host="rebound.example")[0] == 403
+    assert run.request("api/cameras/yard/reset", "POST", Content_Type="text/plain")[0] == 415
+
+
+def test_beyond_loopback_it_needs_a_token(page, watch_yard, monkeypatch):
+    assert "SCD_TOKEN" in refusal("scd-run", "--camera", "demo", "--listen", "0.0.0.0:0")
+    monkeypatch.setenv("SCD_TOKEN", TOKEN)
+    run = watch_yard(token=TOKEN).shows("clear")
+    for path in ("api/cameras", "api/cameras/yard/frame.jpg", "metrics", "static/../metrics"):
+        assert run.request(path, Authorization="Bearer another")[0] in (401, 404)
+    page.goto(run.page)
+    page.get_by_label("Token").fill(TOKEN)
+    page.get_by_role("button", name="Open").click()
+    expect(page.locator(".status")).to_have_text("No change")
+    assert TOKEN not in run.said
+
+
+def test_bad_requests_get_a_reason_and_change_nothing(watch_yard):
+    run = watch_yard().shows("clear")
+    for path, method, body, status in [
+        ("yard/undo", "POST", None, 400),
+        ("yard/events/nothing/accept", "POST", None, 400),
+        ("yard/areas", "PUT", {"ignore": [[[0, 0], [2, 0], [1, 1]]]}, 400),
+        ("yard/areas", "PUT", {"zone": {}}, 400),
+        ("yard/areas", "PUT", [1], 400),
+        ("shed/reset", "POST", None, 404),
+        ("yard/events/nothing/line.jpg", "GET", None, 404),
+    ]:
+        found, content = run.request(f"api/cameras/{path}", method, body)
+        assert (found, "; " in json.loads(content)["error"]) == (status, True), path
+    assert run.request("api/cameras/yard/areas", "PUT", Content_Length="2000000")[0] == 413
+    assert run.cameras()["yard"]["status"] == "clear"
+
+
+def test_by_default_each_live_run_gets_a_page_of_its_own_on_loopback(start, peer):
+    pages = {start("--camera", f"{name}={peer.url}/mjpeg").page for name in "ab"}
+    assert len(pages) == 2
+    assert all(page.startswith("http://127.0.0.1:") for page in pages)

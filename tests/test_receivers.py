@@ -1,0 +1,179 @@
+"""MQTT on a real broker, the webhook, and systemd's socket."""
+
+import json
+import socket
+from pathlib import Path
+
+import pytest
+from commands import patched_run
+from jinja2 import Template
+from paho.mqtt import client as paho
+from servers import mosquitto, story, wait_until
+
+
+class Listener:
+    def __init__(self, port):
+        self.messages = []
+        self.client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        self.client.on_message = lambda _, __, message: self.messages.append(message)
+        self.client.on_connect = lambda client, *_: client.subscribe("#", qos=1)
+        self.client.connect("127.0.0.1", port)
+        self.client.loop_start()
+
+    def on(self, ending):
+        return [message.payload for message in self.messages if message.topic.endswith(ending)]
+
+    def last(self, ending):
+        return (self.on(ending) or [None])[-1]
+
+    def events(self):
+        return list(map(json.loads, self.on("/events")))
+
+
+@pytest.fixture
+def broker(tmp_path):
+    server, listeners = mosquitto(tmp_path), []
+    server.listen = lambda: listeners.append(Listener(server.port)) or listeners[-1]
+    yield server
+    for listener in listeners:
+        listener.client.disconnect()
+        listener.client.loop_stop()
+    server.stop()
+
+
+def write_site(broker, cameras):
+    mqtt = {"url": f"mqtt://127.0.0.1:{broker.port}"}
+    site = {"name": "box", "defaults": {"dwell": 1}, "web": {"listen": "0"}, "mqtt": mqtt}
+    Path("site.yaml").write_text(json.dumps(site | {"cameras": cameras}))
+    return "--config", "site.yaml"
+
+
+def test_home_assistant_finds_a_camera_and_presses_its_buttons(start, peer, broker):
+    heard = broker.listen()
+    heard.client.publish("scd/box/yard/reset/set", "PRESS", retain=True)
+    zones = {
+        name: {"points": f"{x},0,{x + 0.5},0,{x + 0.5},1,{x},1"}
+        for name, x in (("it's {{ left", 0), ("right/#", 0.5))
+    }
+    run = start(*write_site(broker, {"yard": {"source": f"{peer.url}/mjpeg", "zones": zones}}))
+    device = json.loads(wait_until(lambda: heard.last("/config")))
+    parts = {part["name"]: part for part in device["components"].values()}
+    assert device["device"]["identifiers"] and device["origin"]["name"]
+    assert len({part["unique_id"] for part in parts.values()}) == len(parts)
+
+    def shown(name):
+        """What Home Assistant would show for an entity."""
+
+        def value(topic, template="{{ value }}"):
+            text = (heard.last(topic) or b"{}").decode()
+            return Template(template).render(
+                value=text, value_json=text[0] == "{" and json.loads(text)
+            )
+
+        part = parts[name]
+        needs = [value(*need.values()) for need in part["availability"]]
+        return (
+            value(part["state_topic"], part["value_template"]) if set(needs) == {"online"} else None
+        )
+
+    wait_until(lambda: shown("Change") == "OFF")
+    peer.yard.box = True
+    wait_until(lambda: shown("right/#") == "ON")
+    assert (shown("Change"), shown("it's {{ left"), shown("Tamper")) == ("ON", "OFF", "OFF")
+    assert wait_until(lambda: heard.last(parts["Last change"]["image_topic"]))[:2] == b"\xff\xd8"
+    heard.client.publish(parts["Accept changes"]["command_topic"], "PRESS")
+    wait_until(lambda: shown("Change") == "OFF")
+    peer.yard.alter = lambda image: image // 64 + 120
+    wait_until(lambda: shown("Tamper") == "ON")
+    assert (shown("Change"), shown("Status")) == (None, "covered")
+    assert wait_until(lambda: heard.events() == run.lines)
+    assert run.story == ["new change", "end accepted", "new covered"]
+    assert run.cameras()["yard"]["undo"] == "accept"  # the retained reset was not obeyed
+
+    heard.messages.clear()
+    heard.client.publish("homeassistant/status", "online")
+    wait_until(lambda: heard.last("/config"))
+    run.kill()
+    wait_until(lambda: heard.last("/available") == b"offline")
+    latecomer = broker.listen()
+    wait_until(lambda: latecomer.last("/state") and latecomer.last("/available"))
+    assert latecomer.events() == []
+
+
+def test_cameras_and_zones_that_are_gone_leave_home_assistant(start, peer, broker):
+    heard, source = broker.listen(), f"{peer.url}/mjpeg"
+    yard = {"source": source, "zones": {"gate": {"points": "0,0,1,0,1,1"}}}
+    run = start(*write_site(broker, {"yard": yard, "shed": source}))
+    wait_until(lambda: len(heard.on("/config")) == 2)
+    run.stop()
+    assert wait_until(lambda: heard.last("/available") == b"offline")
+    heard.messages.clear()
+    start(*write_site(broker, {"yard": source}))
+    wait_until(lambda: heard.last("shed/state") == b"")
+
+    def stubs():
+        configs = map(json.loads, filter(None, heard.on("/config")))
+        return [p for c in configs for p in c["components"].values() if list(p) == ["platform"]]
+
+    assert wait_until(stubs) == [{"platform": "binary_sensor"}]
+    (removed,) = (m.topic for m in heard.messages if not m.payload and "config" in m.topic)
+    assert "shed" in removed
+
+
+def test_events_wait_for_dead_receivers_even_across_a_kill(watch_yard, peer, broker):
+    broker.stop()
+    peer.hook_status = 302
+    hook = peer.url.replace("//", "//me:hunter2@") + "/hook"
+    options = ["--mqtt", f"mqtt://127.0.0.1:{broker.port}", "--webhook", hook]
+    first = watch_yard(*options).shows("clear")
+    peer.yard.box = True
+    first.told("new change")
+    peer.yard.box = False
+    first.told("new change", "end restored")
+    first.until(lambda: first.metric("events_waiting") == 2 * len(first.lines))
+    first.kill()
+    assert ("it answered 302" in first.said, "hunter2" in first.said) == (True, False)
+
+    broker.start()
+    heard = broker.listen()
+    second = watch_yard(*options).shows("clear")
+    peer.yard.box = True
+    second.told("new change")
+    peer.hook_status = 200
+    second.until(lambda: len(story(peer.posts)) == len(story(heard.events())) == 3)
+    assert heard.events()[: len(first.lines)] == first.lines
+    assert story(peer.posts) == story(heard.events()) == [*first.story, "new change"]
+    assert peer.posts[0]["login"] == "Basic bWU6aHVudGVyMg=="
+
+    broker.stop()
+    peer.yard.box = False
+    second.told("new change", "end restored")
+    broker.start()
+    heard = broker.listen()
+    second.until(lambda: second.metric("events_waiting") == 0)
+    second.until(lambda: heard.last("/available") == b"online" and heard.last("/config"))
+
+
+def test_systemd_hears_that_it_is_ready_alive_and_stopping(watch_yard, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("notify")
+        manager.settimeout(30)
+        monkeypatch.setenv("NOTIFY_SOCKET", str(Path("notify").absolute()))
+        run = watch_yard()
+        assert [manager.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        assert run.request("healthz")[0] == 200
+        run.stop()
+        assert wait_until(lambda: manager.recv(99) == b"STOPPING=1")
+
+
+def test_a_stalled_camera_stops_the_watchdog_and_fails_the_health_check(watch_yard, monkeypatch):
+    hang = "loop.FIRST_FRAME_STALLED_AFTER_S = 0.3; loop.Camera.see = lambda *_: time.sleep(99)"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("notify")
+        manager.settimeout(2)
+        monkeypatch.setenv("NOTIFY_SOCKET", str(Path("notify").absolute()))
+        run = watch_yard(command=patched_run(f"from scd_edge.watch import loop; {hang}"))
+        run.until(lambda: run.request("healthz")[0] == 503)
+        with pytest.raises(TimeoutError):
+            for _ in range(20):
+                manager.recv(99)

@@ -1,0 +1,206 @@
+"""What outlasts a restart, a kill, a full disk and a wrong clock; and accept, reset and undo."""
+
+import gzip
+import random
+import resource
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from commands import json_lines, patched_run, refusal, succeed
+from servers import story
+
+from scd_edge.store.packing import from_jpeg, unpack_memory
+
+STATE = ("--state", "state")
+STORE = Path("state/yard/store.sqlite")
+
+
+def stored_events():
+    return json_lines(succeed("scd", "history", *STATE, "--events"))
+
+
+def test_an_open_event_and_its_reference_outlast_a_restart(watch_yard, peer):
+    first = watch_yard().shows("clear")
+    assert "another scd-run" in refusal("scd-run", "--camera", f"yard={peer.url}/mjpeg")
+    peer.yard.box = True
+    first.told("new change")
+    assert len(json_lines(succeed("scd", "history", "--events"))) == 1  # a reader needs no lock
+    first.stop()
+
+    second = watch_yard().shows("changed")
+    second.watch_for(10)
+    second.stop()
+    assert second.story == []
+    peer.yard.box = False
+    third = watch_yard()
+    third.told("end restored")
+    assert [third.lines[-1][key] for key in ("id", "since")] == [
+        first.lines[0][key] for key in ("id", "since")
+    ]
+
+
+def test_accept_reset_and_undo(watch_yard, peer):
+    run = watch_yard().shows("clear")
+    peer.yard.box = True
+    run.told("new change")
+    box = run.lines[0]["id"]
+    run.press(f"yard/events/{box}/accept")
+    run.watch_for(10)
+    peer.yard.box = False
+    run.told("new change", "end accepted", "new change")
+    peer.yard.box = True
+    run.shows("clear").kill()
+
+    run = watch_yard().shows("clear")
+    run.press("yard/undo")
+    run.press("yard/reset")
+    run.shows("clear").watch_for(10)
+    run.press("yard/undo")
+    peer.yard.box = False
+    run.told("new change", "end reset", "new change", "end restored")
+    assert {line["id"] for line in run.lines} == {box}
+
+
+def test_a_camera_that_shows_another_view_says_so_until_it_is_reset(watch_yard, peer):
+    watch_yard().shows("clear").stop()
+    peer.yard.alter = np.flipud
+    run = watch_yard()
+    run.told("new moved")
+    run.stop()
+    run = watch_yard("--reset").shows("clear")
+    run.told("end moved")
+
+
+def test_a_privacy_mask_is_black_in_all_that_is_stored_or_sent(watch_yard, peer):
+    Path("site.yaml").write_text("defaults: {privacy: ['0.1,0.1, 0.3,0.1, 0.3,0.4, 0.1,0.4']}")
+    secret = np.s_[40:140, 68:188]
+
+    def paint(image):
+        image[secret] = (255, 0, 255)
+        return np.roll(image, 16 * peer.yard.box, axis=1)  # the box comes with a nudge
+
+    peer.yard.alter = paint
+    run = watch_yard("--config", "site.yaml", *STATE, "--save-video", "seen.mp4").shows("clear")
+    peer.yard.box = True
+    run.told("new change")
+    pictures = [from_jpeg(run.request("api/cameras/yard/frame.jpg")[1])]
+    run.stop()
+    with closing(sqlite3.connect(STORE)) as store:
+        pictures += map(from_jpeg, store.execute("SELECT before, after FROM pictures").fetchone())
+        for (content,) in store.execute("SELECT content FROM memories"):
+            pictures += unpack_memory(content)[0].pictures
+    with av.open("seen.mp4") as video:
+        pictures += [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
+    assert len(pictures) > 20
+    assert not any(
+        (np.abs(picture - np.array([255, 0, 255])).max(2) < 60).any() for picture in pictures
+    )
+
+
+@pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.slow)])
+def test_no_announced_event_is_lost_or_renamed_by_a_kill(watch_yard, peer, kills):
+    rng, lines = random.Random(kills), []
+    watch_yard(*STATE).shows("clear").kill()
+    for _ in range(kills):
+        run = watch_yard(*STATE, "--dwell", 0.4, "--fps", 15, "--webhook", f"{peer.url}/hook")
+        if rng.random() < 0.6:
+            peer.yard.box = not peer.yard.box
+        # Half of the kills are aimed at the moment in which an event is being written.
+        deadline, aimed = time.monotonic() + rng.uniform(0.3, 2.2), rng.random() < 0.5
+        journal = STORE.with_name("store.sqlite-journal")
+        while time.monotonic() < deadline + aimed and not (aimed and journal.exists()):
+            time.sleep(0.0002)
+        time.sleep(aimed * rng.uniform(0, 0.01))
+        run.kill()
+        assert "error" not in run.said
+        lines += run.lines
+        with closing(sqlite3.connect(STORE)) as store:
+            assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+    peer.yard.box = False
+    run = watch_yard(*STATE, "--webhook", f"{peer.url}/hook").shows("clear")
+    run.until(lambda: run.metric("events_waiting") == 0)
+    run.stop()
+    ids = [event["id"] for event in stored_events()]
+    print(f"{len(ids)} events over {kills} kills")
+    assert len(ids) >= kills // 10
+    for heard in (lines + run.lines, peer.posts):
+        # At least once: a line may be repeated, but each event ends before the next opens.
+        told = dict.fromkeys(
+            (line["type"], line["id"]) for line in heard if line["type"] != "update"
+        )
+        assert list(told) == [(type_, id_) for id_ in ids for type_ in ("new", "end")]
+
+
+def test_a_full_disk_leaves_detection_running_and_loses_nothing_once_cleared(watch_yard, peer):
+    run = watch_yard(*STATE, "--webhook", f"{peer.url}/hook").shows("clear")
+    limits = resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+    peer.yard.box = True
+    run.told("new change")
+    peer.yard.box = False
+    run.told("new change", "end restored")
+    run.until(lambda: story(peer.posts) == run.story)
+    assert (run.metric("store_failing"), run.said.count("cannot write")) == (1, 1)
+    resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, limits)
+    run.until(lambda: not run.metric("store_failing"))
+    run.kill()
+    assert [(e["id"], e["outcome"]) for e in stored_events()] == [(run.lines[0]["id"], "restored")]
+
+
+def test_a_clock_jump_confirms_nothing_and_drops_nothing(watch_yard, peer):
+    jump = Path("jump")
+    jump.write_text(str(-time.time()))  # it starts in 1970
+    wrong_clock = patched_run(
+        "from scd_edge.watch import recorder; recorder.PRUNE_EVERY_S = 0; true_time = time.time;"
+        "time.time = lambda: true_time() + float(open('jump').read() or 0)"
+    )
+    run = watch_yard(*STATE, "--dwell", 2, command=wrong_clock).shows("clear")
+    peer.yard.box = True
+    run.told("new change")
+    peer.yard.box = False
+    run.told("new change", "end restored")
+    peer.yard.box, placed_at = True, time.time()
+    run.until(lambda: run.cameras()["yard"]["pending"])
+    jump.write_text("0")
+    run.told("new change", "end restored", "new change")
+    event = [line for line in run.lines if line["type"] == "new"][-1]
+    assert event["time"] >= placed_at + 1.9
+    assert event["since"] == pytest.approx(placed_at, abs=1)
+    assert [e["since"][:4] in ("1969", "1970") for e in stored_events()] == [True, False]
+
+
+def test_a_store_of_the_first_release_opens_whole(watch_yard, peer):
+    """It was written at 256 pixels, with an accepted change, an open one and a zone."""
+    STORE.parent.mkdir(parents=True)
+    STORE.write_bytes(
+        gzip.decompress(Path(__file__).with_name("store-format-1.sqlite.gz").read_bytes())
+    )
+    accepted, still_open = stored_events()
+    assert (accepted["outcome"], still_open["outcome"]) == ("accepted", "open")
+    assert len(json_lines(succeed("scd", "history", *STATE))) == 2
+    run = watch_yard(*STATE, "--webhook", f"{peer.url}/hook").shows("changed")
+    camera = run.cameras()["yard"]
+    assert (camera["open"][0]["id"], camera["undo"]) == (still_open["id"], "accept")
+    assert list(camera["drawn"]["zones"]) == ["paving"]
+    assert run.request(f"api/cameras/yard/events/{accepted['id']}/after.jpg")[0] == 200
+    assert story(run.until(lambda: len(story(peer.posts)) == 3 and peer.posts))[1] == "end accepted"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(b"not SQLite" * 99, "damaged"), ("PRAGMA user_version = 99", "newer")]
+)
+def test_a_store_that_cannot_be_read_is_refused_and_left_alone(peer, content, cause):
+    STORE.parent.mkdir(parents=True)
+    if isinstance(content, str):
+        with closing(sqlite3.connect(STORE)) as store:
+            store.execute(content)
+        content = STORE.read_bytes()
+    STORE.write_bytes(content)
+    assert cause in refusal("scd-run", "--camera", f"yard={peer.url}/mjpeg", *STATE)
+    assert STORE.read_bytes() == content
