@@ -35,7 +35,7 @@ class Doubt:
         last, codes = self._last_codes, match.codes
         if (
             last is not None
-            and _typical(differing_share(last, codes), match.comparable) > SAME_LIGHT
+            and _typical(differing_share(last, codes), match.detailed) > SAME_LIGHT
         ):
             self._calm_at_s[:] = -np.inf
         self._last_codes, self._calm_at_s[calm] = codes, time_s
@@ -49,7 +49,9 @@ class Doubt:
         if self._seen_arriving[cells].mean() > 0.5:
             return True
         gap = _light_gap(match, cells)
-        strongest = np.sort(match.distances[cells])[-STRONGEST_CELLS:].sum() / STRONGEST_CELLS
+        # A share of a large patch, in which a few cells would be far off by chance.
+        count = max(STRONGEST_CELLS, int(cells.sum()) // STRONGEST_CELLS)
+        strongest = np.sort(match.distances[cells])[-count:].sum() / count
         bar = np.interp(gap, [SAME_LIGHT, OTHER_LIGHT], [0, STANDS_OUT])
         return bool(strongest - gap >= bar)
 

@@ -41,6 +41,8 @@ class Match:
     pictures: tuple[np.ndarray, ...]
     donors: np.ndarray  # which of those pictures shows each cell of this reference
     comparable: np.ndarray
+    # The half of those with most detail. A blank sky or wall has the same codes in any light.
+    detailed: np.ndarray
     distances: np.ndarray  # each cell's share of differing bits
     # The mean distance here, over the least one just out of reach. About 1 for another view.
     vagueness: float
@@ -50,20 +52,19 @@ class Match:
         """The cells that this reference knows only under another light."""
         return self.donors != self.index
 
-    @cached_property
-    def floor(self) -> float:
-        """The distance of the quarter of the view that matches best, which no object lifts."""
-        distances = self.distances[self.comparable]
-        return float(np.quantile(distances, 0.25)) if distances.size else 0.0
-
     @property
     def is_new_light(self) -> bool:
-        return self.floor > NEW_LIGHT_FLOOR
+        return self._floor(self.detailed) > NEW_LIGHT_FLOOR
 
     @property
     def is_another_view(self) -> bool:
         """Even by night a view matches best where it stands. A turned one matches nowhere."""
-        return self.vagueness > (VAGUE if self.floor > UNLIKE_FLOOR else BETTER_ELSEWHERE)
+        is_unlike = self._floor(self.comparable) > UNLIKE_FLOOR
+        return self.vagueness > (VAGUE if is_unlike else BETTER_ELSEWHERE)
+
+    def _floor(self, cells: np.ndarray) -> float:
+        """The distance of the quarter of these cells that matches best, which no object lifts."""
+        return float(np.quantile(self.distances[cells], 0.25)) if cells.any() else 0.0
 
     @cached_property
     def nudged(self) -> np.ndarray:

@@ -39,6 +39,7 @@ class References:
         self._donors = np.zeros((1, *self._known.shape), np.uint8)
         self._matched_at_s = [-np.inf]
         self._stillness = Stillness(view.codes.shape, patience_s=2 * STILL_TO_LEARN_S)
+        self._detail: tuple[np.ndarray, np.ndarray] | None = None
         self.sharpness = 0.0  # of the first, when it was learned
         self.revision = 0  # rises whenever there is something new to store
 
@@ -112,9 +113,18 @@ class References:
             pictures=tuple(self._pictures),
             donors=self._donors[index].copy(),
             comparable=comparable,
+            detailed=comparable & self._detailed(),
             distances=differing_share(codes, reference),
             vagueness=float(table[index, y + 1, x + 1] / max(beyond, 1e-9)),
         )
+
+    def _detailed(self) -> np.ndarray:
+        picture = self._pictures[0]
+        if self._detail is None or self._detail[0] is not picture:
+            edges = np.abs(cv2.Laplacian(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.CV_32F))
+            detail = cv2.resize(edges, self._known.shape[::-1], interpolation=cv2.INTER_AREA)
+            self._detail = picture, detail >= np.median(detail)
+        return self._detail[1]
 
     def _overlap(self, shift: tuple[int, int]) -> np.ndarray:
         if shift == (0, 0):
