@@ -19,7 +19,11 @@ def split_address(url: str, schemes: tuple[str, ...]) -> SplitResult:
         raise InputError(f"{subject}; start it with {' or '.join(schemes)}, then ://")
     try:
         parts = urlsplit(url)
-        if parts.hostname and parts.port != 0 and "@" not in "".join(parts[2:]):
+        if (
+            (parts.hostname or "").encode("idna")
+            and parts.port != 0
+            and "@" not in "".join(parts[2:])
+        ):
             return parts
     except ValueError:
         pass

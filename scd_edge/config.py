@@ -27,6 +27,8 @@ def _as_points(value: Any) -> Any:
     if isinstance(value, str):
         value = value.split(",")
     if isinstance(value, list) and not any(isinstance(item, list | tuple) for item in value):
+        if len(value) == 2:
+            raise ValueError("a point stands where a polygon should, so add [ ] around the points")
         return [value[index : index + 2] for index in range(0, len(value), 2)]
     return value
 
@@ -140,4 +142,6 @@ class Site(Settings):
 
     def with_defaults(self, camera: CameraSettings) -> CameraSettings:
         unset = self.defaults.model_fields_set - camera.model_fields_set
+        if "@" in camera.source.get_secret_value():  # its address has a login of its own
+            unset -= {"user", "password"}
         return camera.model_copy(update={key: getattr(self.defaults, key) for key in unset})

@@ -16,6 +16,10 @@ class ShapeError(InputError):
     """Two images whose shapes rule out that they show one view."""
 
 
+class StoreError(InputError):
+    """A camera's state that cannot be read."""
+
+
 class ModelError(ScdError):
     """A model, bundle or back end that is missing, damaged or wrong."""
 

@@ -27,24 +27,25 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _suggest_keys(cls, values: Any) -> Any:
-        if isinstance(values, dict) and cls.model_config["extra"] == "forbid":
-            aliases = (
-                getattr(f.validation_alias, "choices", ()) for f in cls.model_fields.values()
-            )
-            for key in values.keys() - set(cls.model_fields).union(*aliases):
-                raise _UnknownKeyError(str(key), list(cls.model_fields))
-        return values
+    def _check_keys(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or cls.model_config["extra"] != "forbid":
+            return values
+        fields = cls.model_fields
+        aliases = (getattr(field.validation_alias, "choices", ()) for field in fields.values())
+        for key in values.keys() - set(fields).union(*aliases):
+            raise _UnknownKeyError(str(key), list(fields), bool(SECRET_KEYS & values.keys()))
+        # A heading with nothing under it leaves its defaults.
+        headings = {k for k, f in fields.items() if isinstance(f.default, dict | list | Settings)}
+        return {k: value for k, value in values.items() if value is not None or k not in headings}
 
 
 class _UnknownKeyError(ValueError):
-    def __init__(self, key: str, known: list[str]) -> None:
-        close = get_close_matches(key, known, 1)
+    def __init__(self, key: str, known: list[str], beside_secret: bool) -> None:
+        close = get_close_matches(key, known, 1, cutoff=0.7)
         self.remedy = f"did you mean {close[0]!r}?" if close else f"use {', '.join(known)}"
         # `password:secret`, with no space, is one key; so is what follows a comma in a secret.
-        self.key = f"key {key!r}" if close and re.fullmatch(r"[\w -]+", key) else "key"
-        if re.fullmatch(r"[a-z_]+", key):
-            self.key = f"key {key!r}"
+        is_safe = re.fullmatch(r"[\w -]+", key) and (close or not beside_secret)
+        self.key = f"the unknown key {key!r}" if is_safe else "an unknown key"
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -64,9 +65,7 @@ def checked(kind: type[SettingsT], values: Any, origin: object = None) -> Settin
     place = [str(part) for part in first["loc"] if part != "[key]"]
     key, cause = ".".join(place), first.get("ctx", {}).get("error")
     if isinstance(cause, _UnknownKeyError):
-        raise InputError(
-            f"{origin} has the unknown {cause.key}{key and f' in {key}'}; {cause.remedy}"
-        )
+        raise InputError(f"{origin} has {cause.key}{key and f' in {key}'}; {cause.remedy}")
     if first["type"] == "missing":
         raise InputError(f"{origin or 'the command'} lacks {key}; add it")
     reason = str(cause) if cause else first["msg"].lower()
@@ -105,6 +104,13 @@ class _Loader(yaml.SafeLoader):
                     f"line {key.start_mark.line + 1} repeats a key; remove one of them"
                 )
             seen.add(key.value if isinstance(key, yaml.ScalarNode) else None)
+        return node
+
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        node = super().compose_scalar_node(anchor)
+        if anchor and not node.value:
+            line = node.start_mark.line + 1
+            raise InputError(f"a value at line {line} starts with &; put quotes around it")
         return node
 
     def construct_scalar(self, node: Any) -> Any:

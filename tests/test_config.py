@@ -38,6 +38,8 @@ def test_cameras_take_the_defaults_that_they_do_not_override():
     assert (seventh.dwell, seventh.password.get_secret_value()) == (3, "no")
     assert seventh.zones["Tür"].points == [(0, 0), (1, 0), (1, 1)]
     assert "0123" not in repr(site)
+    site = read(SITE.replace("//127", "//me:own@127") + "    ignore:\n")
+    assert site.with_defaults(site.cameras["yard"]).password is None
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -68,6 +70,12 @@ def test_the_example_is_valid_and_options_win_over_it(pytestconfig, monkeypatch,
         ("1,1", "0.5,0", "one line"),
         (", 1,1", "", "at least 3"),
         ("0123", "*hunter2", "not valid YAML at line 3"),
+        ("0123", "&hunter2", "line 3 starts with &"),
+        (
+            "rtsp://127.0.0.1/yard",
+            "{source: a, password: b,hunter}",
+            "an unknown key in cameras.yard",
+        ),
         ("0123", "@hunter2", "not valid YAML at line 3"),
         ("0123", "[hunter2]", "defaults.password is not valid"),
         ("  dwell: 12\n  password: 0123", "  password:hunter2", "defaults is not valid"),

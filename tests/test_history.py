@@ -92,6 +92,13 @@ def test_after_a_change_of_model_events_go_on_and_the_old_history_still_answers(
     assert {hour(row["time"]) for row in like} == {5, 6, 7, 8, 9, 10}
 
 
+def test_frames_that_the_state_has_seen_are_passed_over(record):
+    record("....###")
+    again = succeed("scd-run", "--camera", "yard=frames", "--state", "state")
+    assert (again.stdout, "7 frames are no newer" in again.stderr) == ("", True)
+    assert [event["outcome"] for event in ask("--events")] == ["open"]
+
+
 def test_a_zones_name_stays_text_in_a_spreadsheet(record):
     name = '=HYPERLINK("x"), gate'
     Path("site.yaml").write_text(
@@ -123,6 +130,7 @@ def test_bad_questions_get_one_line(record):
         (["shed"], "name one of: yard"),
         (["--region", "0.5,0,0.2,1"], "left,top,right,bottom"),
         (["--between", "yesterday", "now"], "not a date"),
+        (["--between", "2001-01-01", "2002-01-01"], "no moment between"),
         (["--like", "none.jpg"], "does not exist"),
         (["--format", "xml"], "csv"),
     ]:

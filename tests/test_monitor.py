@@ -180,6 +180,16 @@ def test_a_camera_that_starts_dark_learns_when_it_can_see():
     assert stage.story == ["new too dark", "end too dark", "new change"]
 
 
+def test_a_camera_that_is_mostly_black_is_blind_and_one_that_seldom_is_is_not():
+    def story(black_s, lit_s):
+        stage = Stage().play(3)
+        for _ in range(40):
+            stage.play(black_s, blindness="too dark").play(lit_s)
+        return stage.story
+
+    assert (story(0.6, 0.2), story(0.2, 0.6)) == (["new too dark"], [])
+
+
 def test_a_view_that_never_holds_still_is_announced():
     assert Stage().play(20, (np.s_[:], None)).story == ["new unsteady"]
 
@@ -187,6 +197,8 @@ def test_a_view_that_never_holds_still_is_announced():
 def test_featureless_pictures(empty_yard):
     noise = np.random.default_rng(0).integers(0, 20, empty_yard.shape, np.uint8)
     assert examine(noise)[0] == "too dark"
+    clock = cv2.putText(noise.copy(), "2026-03-01 14:30", (9, 26), 0, 0.8, (255, 255, 255), 2)
+    assert examine(clock)[0] == "too dark"
     assert examine(noise + 120)[0] == "covered"
     assert examine(empty_yard // 4)[0] is None
 
@@ -208,6 +220,8 @@ def test_repeats_mean_frozen_soon_from_a_noisy_camera_and_late_from_a_quiet_one(
 
     assert (frozen_at_s(lively_s=20), frozen_at_s(lively_s=0)) == (30, 300)
     assert frozen_at_s(lively_s=0, key_frame_every_s=60) is None
+    restarted = Pulse(was_frozen=True)
+    assert [restarted.is_frozen(t, np.array(x)) for t, x in enumerate("aab")] == [True, True, False]
 
 
 LEFT, RIGHT = "0,0, 0.45,0, 0.45,1, 0,1", "0.45,0, 1,0, 1,1, 0.45,1"

@@ -108,6 +108,10 @@ def test_cameras_and_zones_that_are_gone_leave_home_assistant(start, peer, broke
     run.stop()
     assert wait_until(lambda: heard.last("/available") == b"offline")
     heard.messages.clear()
+    run = start(*write_site(broker, {"yard": yard, "shed": source}), "--camera", "yard")
+    wait_until(lambda: b"offline" in (heard.last("shed/state") or b""))
+    run.stop()
+    assert all(message.payload for message in heard.messages)
     start(*write_site(broker, {"yard": source}))
     wait_until(lambda: heard.last("shed/state") == b"")
 

@@ -10,6 +10,7 @@ import pytest
 from commands import attempt, command_line, json_lines, new_changes, on_terminal, refusal, succeed
 from media import BOX, cut_off, demo_frames, save_image, save_video
 from PIL import ExifTags, Image
+from servers import Yard, story
 
 from scd_edge.drawing import RED
 
@@ -150,6 +151,21 @@ def test_bad_usage_gets_one_line(frames, tmp_path):
     assert "dwell" in refusal("scd-run", "--camera", clip, "--dwell", "nan")
     assert ".mp4" in refusal("scd-run", "--camera", clip, "--save-video", "a.doc")
     assert "overwrite" in refusal("scd-run", "--camera", clip, "--save-video", "a.mp4")
+
+
+@pytest.mark.parametrize(("share", "level"), [(0.33, 8), (0.53, 130), (0.75, 130), (0.75, 8)])
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_plain_cover_over_part_of_the_view_is_never_passed_over(tmp_path, share, level, restart):
+    yard = Yard()
+    for index in range(16):
+        frame = yard.frame()
+        if index >= 6:
+            cover = np.s_[:, -round(640 * share) :]
+            frame[cover] = np.random.default_rng(index).normal(level, 2, frame[cover].shape).clip(0)
+        save_image(frame, tmp_path / f"{restart and index >= 6}/{index}.bmp")
+    for folder in sorted({"False", str(restart)}):
+        result = succeed("scd-run", "--camera", f"yard={folder}", "--dwell", 3, "--state", "state")
+    assert set(story(json_lines(result))) in ({"new change"}, {"new moved"}, {"new covered"})
 
 
 def test_too_short_a_video_is_not_called_unchanged(frames, tmp_path):

@@ -4,6 +4,7 @@ import gzip
 import random
 import resource
 import sqlite3
+import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
@@ -11,8 +12,8 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from commands import json_lines, patched_run, refusal, succeed
-from servers import story
+from commands import command_line, json_lines, patched_run, refusal, succeed
+from servers import story, wait_until
 
 from scd_edge.store.packing import from_jpeg, unpack_memory
 
@@ -77,7 +78,10 @@ def test_a_camera_that_shows_another_view_says_so_until_it_is_reset(watch_yard, 
 
 
 def test_a_privacy_mask_is_black_in_all_that_is_stored_or_sent(watch_yard, peer):
-    Path("site.yaml").write_text("defaults: {privacy: ['0.1,0.1, 0.3,0.1, 0.3,0.4, 0.1,0.4']}")
+    Path("site.yaml").write_text(
+        # The run gives this camera another source, which must not cost it its mask.
+        "cameras: {yard: {source: demo, privacy: ['0.1,0.1, 0.3,0.1, 0.3,0.4, 0.1,0.4']}}"
+    )
     secret = np.s_[40:140, 68:188]
 
     def paint(image):
@@ -151,6 +155,22 @@ def test_a_full_disk_leaves_detection_running_and_loses_nothing_once_cleared(wat
     run.until(lambda: not run.metric("store_failing"))
     run.kill()
     assert [(e["id"], e["outcome"]) for e in stored_events()] == [(run.lines[0]["id"], "restored")]
+
+
+def test_output_on_a_full_disk_leaves_detection_running(peer):
+    options = ["--camera", f"{peer.url}/mjpeg", "--dwell", 1, "--webhook", f"{peer.url}/hook"]
+    with Path("/dev/full").open("w") as full:
+        line = command_line("scd-run", *options, "--listen", "off")
+        run = subprocess.Popen(line, stdout=full, stderr=full)
+    try:
+        wait_until(lambda: peer.yard.count > 50)
+        peer.yard.box = True
+        wait_until(lambda: peer.posts)
+        peer.yard.box = False
+        wait_until(lambda: story(peer.posts) == ["new change", "end restored"])
+    finally:
+        run.kill()
+        run.wait()
 
 
 def test_a_clock_jump_confirms_nothing_and_drops_nothing(watch_yard, peer):

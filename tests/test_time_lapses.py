@@ -12,10 +12,10 @@ FRAMES_A_PHOTO, INTERVAL_S = 4, 16
 PLACE_XY = (0.5, 0.7)
 # With the counts that docs/watching.md gives.
 TRAINING_CAMERAS = {
-    "cam1280x700": 8,
+    "cam1280x700": 7,
     "cam640x372": 1,
     "cam800x531": 0,
-    "cam800x591": 1,
+    "cam800x591": 0,
     "cam800x593": 3,
     "cam857x614": 0,
 }

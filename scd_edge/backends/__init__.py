@@ -20,12 +20,27 @@ def _tensorrt(bundle: Bundle) -> Backend:
     return TensorRtBackend(bundle)
 
 
-def _onnxruntime(bundle: Bundle, on_cpu: bool = False) -> Backend:
-    from scd_edge.backends.onnx_runtime import CUDA, OnnxRuntimeBackend, has_cuda
+def _onnxruntime_cpu(bundle: Bundle) -> Backend:
+    from scd_edge.backends.onnx_runtime import OnnxRuntimeBackend
 
-    if on_cpu or not has_cuda() or _gpus_are_hidden():
-        return OnnxRuntimeBackend(bundle)
+    return OnnxRuntimeBackend(bundle)
+
+
+def _onnxruntime_cuda(bundle: Bundle) -> Backend:
+    from scd_edge.backends.onnx_runtime import CUDA, OnnxRuntimeBackend
+
     return OnnxRuntimeBackend(bundle, "tensorrt", CUDA)
+
+
+def _onnxruntime(bundle: Bundle) -> Backend:
+    from scd_edge.backends.onnx_runtime import has_cuda
+
+    if has_cuda() and _may_use_gpu(bundle):
+        try:
+            return _onnxruntime_cuda(bundle)
+        except Exception as error:  # its GPU package is often installed where there is no GPU
+            return _because(f"CUDA failed: {_cause(error)}", _onnxruntime_cpu(bundle))
+    return _onnxruntime_cpu(bundle)
 
 
 def _openvino(bundle: Bundle) -> Backend:
@@ -76,17 +91,17 @@ def open_backend(model: Model, name: str = "auto", timing_only: bool = False) ->
 def _choose(bundle: Bundle) -> Backend:
     from scd_edge.backends.onnx_runtime import has_cuda
 
-    on_gpu = {"tensorrt": find_spec("tensorrt") is not None, "onnxruntime": has_cuda()}
-    notes = [] if on_gpu["tensorrt"] else ["TensorRT is not installed"]
-    for name in [name for name, present in on_gpu.items() if present and not _gpus_are_hidden()]:
+    on_gpu = {"tensorrt": _tensorrt} if find_spec("tensorrt") else {}
+    notes = [] if on_gpu else ["TensorRT is not installed"]
+    if has_cuda():
+        on_gpu["onnxruntime"] = _onnxruntime_cuda
+    for name, start in on_gpu.items() if _may_use_gpu(bundle) else ():
         try:
-            return _because(
-                ", ".join([*notes, "there is a GPU"]), _checked(BUNDLE_BACKENDS[name], bundle)
-            )
+            return _because(", ".join([*notes, "there is a GPU"]), _checked(start, bundle))
         except Exception as error:  # a broken GPU stack raises all kinds, and the CPU still works
             notes.append(f"{name} failed on the GPU: {_cause(error)}")
 
-    rivals = {"onnxruntime": partial(_checked, partial(_onnxruntime, on_cpu=True), bundle)}
+    rivals = {"onnxruntime": partial(_checked, _onnxruntime_cpu, bundle)}
     if find_spec("openvino"):
         from scd_edge.backends.race import frame_times_ms
 
@@ -116,5 +131,6 @@ def _cause(error: Exception) -> str:
     return " ".join(str(error).split()).rsplit("; ", 1)[0]
 
 
-def _gpus_are_hidden() -> bool:
-    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+def _may_use_gpu(bundle: Bundle) -> bool:
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return "tensorrt" in bundle.manifest.precision and not is_hidden

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +15,8 @@ class _Stderr(logging.Handler):
     """Looks up sys.stderr for each line, because a progress bar replaces it while it runs."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)
+        with suppress(OSError):  # a log on a full disk must not stop the work
+            print(self.format(record), file=sys.stderr, flush=True)
 
 
 def show_log() -> None:

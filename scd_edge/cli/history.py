@@ -50,7 +50,7 @@ def history(
     if sum(map(bool, (between, like, events))) > 1:
         raise InputError("--between, --like and --events are separate questions; ask one")
     box = _box(region or "0,0,1,1")
-    database = Database(find_store(state or state_folder(), camera), writer=False)
+    database = Database(find_store((state or state_folder()).expanduser(), camera), writer=False)
     past, rows = History(database), list[Row]()
     if events:
         from scd_edge.store.state import State

@@ -64,7 +64,7 @@ def run(
     from scd_edge.detector import Detector
     from scd_edge.settings import read_recipe
     from scd_edge.watch.models import Models
-    from scd_edge.watch.site import Watch, check_services
+    from scd_edge.watch.site import Watch, check_site
 
     for_all = {"dwell": dwell, "min_area": min_area, "fps": fps, "interval": interval}
     site = read_recipe(
@@ -83,7 +83,7 @@ def run(
     cameras = [(name, c.model_copy(update=overrides)) for name, c in _cameras(site, camera or [])]
     save_video = _video_path([settings for _, settings in cameras], save_video)
     sources = _open_sources(cameras, every_frame=bool(save_video), is_service=bool(config))
-    check_services(site)
+    check_site(site, [source for source, _ in sources])
     detector = Detector(site.model, site.backend, site.threshold)
     if check:
         log.info("the settings are valid, for %s", ", ".join(source.name for source, _ in sources))
@@ -111,9 +111,15 @@ def _cameras(site: "Site", options: list[str]) -> list[tuple[str, "CameraSetting
     cameras = [] if options else list(site.cameras.items())
     for text in options:
         named = None if is_path(text) else re.fullmatch(r"([\w-]{1,64})=(.*)", text, re.ASCII)
-        name, source = named.groups() if named else (text if text in site.cameras else "", text)
-        known = None if named else site.cameras.get(text)
-        cameras.append((name, known or CameraSettings.model_validate(source)))
+        name, source = named.groups() if named else ("", text)
+        settings = CameraSettings.model_validate(source)
+        if text in site.cameras:
+            name, settings = text, site.cameras[text]
+        elif name in site.cameras:  # another source for that camera, which keeps its masks
+            settings = site.cameras[name].model_copy(update={"source": settings.source})
+        elif site.cameras and re.fullmatch(r"(?!demo$)[A-Za-z][\w-]*", text) and not is_path(text):
+            raise InputError(f"there is no camera {text}; choose from {', '.join(site.cameras)}")
+        cameras.append((name, settings))
     if not cameras:
         raise InputError("there is no camera to watch; give --camera, or --config with `cameras:`")
     return [(name, site.with_defaults(settings)) for name, settings in cameras]

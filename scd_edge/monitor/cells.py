@@ -56,6 +56,12 @@ def cell_maxima(score: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.max([score[y::2, x::2] for y, x in np.ndindex(2, 2)], axis=0)
 
 
+def cell_detail(picture: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """How strong each cell's edges are. At half size, little of that is sensor noise."""
+    grey = resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), (4 * shape[1], 4 * shape[0]))
+    return resize(np.abs(cv2.Laplacian(grey, cv2.CV_32F)), (shape[1], shape[0]))
+
+
 def shifted(grid: np.ndarray, dy: int, dx: int) -> np.ndarray:
     """Cell (y, x) goes to (y + dy, x + dx). Zeros come in at the edges."""
     rows, columns = grid.shape[:2]

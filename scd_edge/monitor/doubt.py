@@ -5,7 +5,6 @@ jump in the light, or creeps in, must stand out from its surroundings, the more 
 match. Until it does it is neither announced nor learned, so a familiar light still finds it.
 """
 
-import cv2
 import numpy as np
 
 from scd_edge.monitor.cells import differing_share, grown
@@ -18,9 +17,9 @@ SAME_LIGHT, OTHER_LIGHT = 0.045, 0.07
 STANDS_OUT = 0.31
 STRONGEST_CELLS = 8
 BLENDS_IN = 0.12
+LARGE_SHARE = 0.05  # of the view
 # Long enough for someone to put a thing down and step away.
 ARRIVES_WITHIN_S = 60.0
-TOO_DARK_TO_TELL = 40  # in a cell's brightest channel
 
 
 class Doubt:
@@ -33,10 +32,7 @@ class Doubt:
 
     def update(self, time_s: float, match: Match, changed: np.ndarray, calm: np.ndarray) -> None:
         last, codes = self._last_codes, match.codes
-        if (
-            last is not None
-            and _typical(differing_share(last, codes), match.detailed) > SAME_LIGHT
-        ):
+        if last is not None and _typical(differing_share(last, codes), match.detailed) > SAME_LIGHT:
             self._calm_at_s[:] = -np.inf
         self._last_codes, self._calm_at_s[calm] = codes, time_s
         self._calm_codes[calm] = codes[calm]
@@ -48,7 +44,14 @@ class Doubt:
     def is_convincing(self, match: Match, cells: np.ndarray) -> bool:
         if self._seen_arriving[cells].mean() > 0.5:
             return True
-        gap = _light_gap(match, cells)
+        if (
+            cells.mean() > LARGE_SHARE
+            and _light_gap(match, cells, match.light_gauges) <= SAME_LIGHT
+        ):
+            return (
+                True  # a plain cover has no strong cells, but the rest of the view vouches for it
+            )
+        gap = _light_gap(match, cells, _ring(match, cells))
         # A share of a large patch, in which a few cells would be far off by chance.
         count = max(STRONGEST_CELLS, int(cells.sum()) // STRONGEST_CELLS)
         strongest = np.sort(match.distances[cells])[-count:].sum() / count
@@ -61,26 +64,23 @@ def may_still_be_there(match: Match, cells: np.ndarray, look: np.ndarray | None)
 
     `look` is the codes of a frame that showed the thing.
     """
-    gap = _light_gap(match, cells)
+    gap = _light_gap(match, cells, _ring(match, cells))
     if look is not None:
         since_look, distance = differing_share(look, match.codes), match.distances[cells].mean()
         light_has_turned = _typical(since_look, _ring(match, cells)) > OTHER_LIGHT
         if since_look[cells].mean() < distance or (light_has_turned and distance - gap > BLENDS_IN):
             return True
-    rows, columns = cells.shape
-    means = cv2.resize(match.aligned.picture, (columns, rows), interpolation=cv2.INTER_AREA)
-    return bool(gap > SAME_LIGHT and np.median(means[cells].max(-1)) < TOO_DARK_TO_TELL)
+    return bool(gap > SAME_LIGHT and match.dark[cells].mean() > 0.5)
 
 
 def _ring(match: Match, cells: np.ndarray) -> np.ndarray:
     return grown(cells, 5) & ~grown(cells, 2) & match.comparable
 
 
-def _light_gap(match: Match, cells: np.ndarray) -> float:
-    """How much the surroundings of some cells differ from the reference that shows those cells."""
-    return _typical(
-        differing_share(match.references[match.donor_of(cells)], match.codes), _ring(match, cells)
-    )
+def _light_gap(match: Match, cells: np.ndarray, gauges: np.ndarray) -> float:
+    """How much the `gauges` differ from the reference that shows `cells`."""
+    donor = match.references[match.donor_of(cells)]
+    return _typical(differing_share(donor, match.codes), gauges)
 
 
 def _typical(distances: np.ndarray, cells: np.ndarray) -> float:

@@ -25,6 +25,8 @@ def examine(image: np.ndarray) -> tuple[Blindness | None, float]:
 
     Sharpness is fine detail over coarse detail, so that dim light and haze leave it alone.
     """
+    # Without the top and bottom, where a camera's own clock stays bright and sharp.
+    image = image[len(image) // 10 : -(len(image) // 10)]
     width, height = size_of(image)
     fine = resize(
         cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32), (width // 2, height // 2)
@@ -44,7 +46,8 @@ class Pulse:
     encoders repeat a still scene exactly until the next key frame, and are given far longer.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, was_frozen: bool = False) -> None:
+        self._was_frozen = was_frozen
         self._last: np.ndarray | None = None
         self._new_at_s, self._new_in_a_row = 0.0, 0
         self._repeating, self._longest_pause_s = False, 0.0
@@ -52,12 +55,15 @@ class Pulse:
     def is_frozen(self, time_s: float, picture: np.ndarray) -> bool:
         pause_s = time_s - self._new_at_s
         if self._last is None or not np.array_equal(picture, self._last):
+            self._was_frozen &= self._last is None
             if self._repeating and pause_s < QUIET_FROZEN_AFTER_S / 2:
                 self._longest_pause_s = max(self._longest_pause_s, pause_s)
             self._new_in_a_row = 0 if self._repeating and pause_s > 1 else self._new_in_a_row + 1
             self._last, self._new_at_s, self._repeating = picture, time_s, False
-            return False
+            return self._was_frozen
         self._repeating = True
+        if self._was_frozen:
+            return True
         if self._new_in_a_row < LIVELY_AFTER_FRAMES:
             return pause_s >= QUIET_FROZEN_AFTER_S
         return pause_s >= max(FROZEN_AFTER_S, 2 * self._longest_pause_s)
@@ -68,25 +74,29 @@ class Health:
         # A spell starts or ends only once it has done so for this long.
         self._delay_s = min(dwell_s, LONGEST_DELAY_S)
         self._open = open_spell
-        self._turned_at_s: float | None = None
+        # Time in another state adds up and time in this one takes away, so a flicker counts too.
+        self._turned_at_s, self._turned_for_s = 0.0, 0.0
+        self._last_s, self._last_differed = 0.0, False
 
     @property
     def state(self) -> Blindness | None:
         return self._open.state if self._open else None
 
     def update(self, time_s: float, blindness: Blindness | None) -> list[CameraEvent]:
-        if blindness == self.state:
-            self._turned_at_s = None
-            return []
-        if self._turned_at_s is None:
+        passed_s = min(time_s - self._last_s, WAIT_TO_LEARN_S)
+        self._turned_for_s = max(
+            0, self._turned_for_s + (passed_s if self._last_differed else -passed_s)
+        )
+        if not (self._turned_for_s or self._last_differed):
             self._turned_at_s = time_s
+        self._last_s, self._last_differed = time_s, blindness != self.state
         delay_s = WAIT_TO_LEARN_S if blindness == "unsteady" else self._delay_s
-        if time_s - self._turned_at_s < delay_s:
+        if not self._last_differed or self._turned_for_s < delay_s:
             return []
         events = [replace(self._open, type="end", time=time_s)] if self._open else []
         self._open = None
         if blindness:
             self._open = CameraEvent("new", new_id(), self._turned_at_s, time_s, blindness)
             events.append(self._open)
-        self._turned_at_s = None
+        self._turned_for_s, self._last_differed = 0.0, False
         return events

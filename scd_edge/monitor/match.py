@@ -7,13 +7,17 @@ import cv2
 import numpy as np
 
 from scd_edge import hamming
-from scd_edge.images import size_of
-from scd_edge.monitor.cells import shifted
+from scd_edge.images import resize, size_of
+from scd_edge.monitor.cells import cell_detail, grown, shifted
 from scd_edge.monitor.stillness import SAME_LOOK
 
 # These were read off the training webcams: day against night, and against other views.
 NEW_LIGHT_FLOOR, UNLIKE_FLOOR = 0.06, 0.1
 VAGUE, BETTER_ELSEWHERE = 0.98, 1.02
+LEAST_GAUGE_SHARE = 0.02
+# Sun in the lens of the training webcams stays short of these.
+DETAIL_LEFT_UNDER_COVER, COVERED_SHARE = 0.15, 0.6
+TOO_DARK_TO_TELL = 40  # in a cell's brightest channel
 
 
 @dataclass(frozen=True)
@@ -52,15 +56,38 @@ class Match:
         """The cells that this reference knows only under another light."""
         return self.donors != self.index
 
+    @cached_property
+    def light_gauges(self) -> np.ndarray:
+        """The cells by which to judge the light: detailed, and clear of anything in the way."""
+        clear = self.detailed & ~grown(self.distances > SAME_LOOK, 2)
+        return clear if clear.mean() >= LEAST_GAUGE_SHARE else self.detailed
+
     @property
     def is_new_light(self) -> bool:
-        return self._floor(self.detailed) > NEW_LIGHT_FLOOR
+        return self._floor(self.light_gauges) > NEW_LIGHT_FLOOR
 
     @property
     def is_another_view(self) -> bool:
         """Even by night a view matches best where it stands. A turned one matches nowhere."""
         is_unlike = self._floor(self.comparable) > UNLIKE_FLOOR
         return self.vagueness > (VAGUE if is_unlike else BETTER_ELSEWHERE)
+
+    @property
+    def is_mostly_covered(self) -> bool:
+        """Most of the detail has gone, and not into darkness. Models miss so plain a thing."""
+        if not self.detailed.any() or np.median(self.distances[self.detailed]) < UNLIKE_FLOOR:
+            return False
+        shape = self.detailed.shape
+        now, before = (
+            cell_detail(p, shape) for p in (self.aligned.picture, self.pictures[self.index])
+        )
+        lost = (now < DETAIL_LEFT_UNDER_COVER * before) & ~self.dark
+        return bool(lost[self.detailed].mean() > COVERED_SHARE)
+
+    @cached_property
+    def dark(self) -> np.ndarray:
+        means = resize(self.aligned.picture, (self.donors.shape[1], self.donors.shape[0]))
+        return means.max(-1) < TOO_DARK_TO_TELL
 
     def _floor(self, cells: np.ndarray) -> float:
         """The distance of the quarter of these cells that matches best, which no object lifts."""

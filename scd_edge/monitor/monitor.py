@@ -107,6 +107,8 @@ class Monitor:
         """Go on with changes that were open before. Those that are no longer watched end."""
         self.changes.hide(time_s)
         self.changes.open = {change.id: change for change in changes}
+        for change in changes:
+            change.zones &= self.zones.names
         unwatched = [change for change in changes if not self.zones.watched[change.cells].any()]
         return [self.changes.end(change, "unwatched") for change in unwatched]
 
@@ -144,6 +146,8 @@ class Monitor:
         if seen.sharpness < BLURRED_BELOW * references.sharpness:
             return "blurred", []
         match = references.match(seen.time_s, seen.view, self.zones.ignored)
+        if match.is_mostly_covered:
+            return "covered", []
         if match.is_another_view:
             return "moved", []
 

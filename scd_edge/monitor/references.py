@@ -8,7 +8,7 @@ import numpy as np
 
 from scd_edge import hamming
 from scd_edge.images import size_of
-from scd_edge.monitor.cells import differing_share, shifted, shrunk
+from scd_edge.monitor.cells import cell_detail, differing_share, shifted, shrunk
 from scd_edge.monitor.match import Match, View
 from scd_edge.monitor.stillness import Stillness
 
@@ -121,8 +121,7 @@ class References:
     def _detailed(self) -> np.ndarray:
         picture = self._pictures[0]
         if self._detail is None or self._detail[0] is not picture:
-            edges = np.abs(cv2.Laplacian(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.CV_32F))
-            detail = cv2.resize(edges, self._known.shape[::-1], interpolation=cv2.INTER_AREA)
+            detail = cell_detail(picture, self._known.shape)
             self._detail = picture, detail >= np.median(detail)
         return self._detail[1]
 

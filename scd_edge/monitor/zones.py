@@ -25,6 +25,10 @@ class Zones:
         dwells = np.min([np.where(zone.cells, zone.dwell_s, np.inf) for zone in zones], axis=0)
         self.dwell_s = np.where(self.watched, dwells, dwell_s)
 
+    @property
+    def names(self) -> set[str]:
+        return {zone.name for zone in self._zones}
+
     def reporting(self, cells: np.ndarray, age_s: float = np.inf) -> set[str]:
         """The zones for which these cells are a large and old enough change."""
         return {

@@ -1,5 +1,6 @@
 """Events on stdout, a line each: JSON for programs, or words for people."""
 
+import errno
 import json
 import sys
 import threading
@@ -8,6 +9,7 @@ from datetime import datetime
 from scd_edge.store.state import Line, State
 
 VERBS = {"new": "CHANGE", "update": "grown"}
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _stdout_lock = threading.Lock()
 
 
@@ -20,9 +22,15 @@ class Printer:
     def print_waiting(self) -> None:
         while line := self._outbox.first():
             text = _in_words(line, self._live) if sys.stdout.isatty() else json.dumps(line)
-            with _stdout_lock:
-                sys.stdout.write(f"{text}\n")
-                sys.stdout.flush()
+            try:
+                with _stdout_lock:
+                    sys.stdout.flush()  # fails again while a line is stuck in the buffer
+                    sys.stdout.write(f"{text}\n")
+                    sys.stdout.flush()
+            except OSError as error:
+                if error.errno in DISK_FULL:
+                    return
+                raise
             self._outbox.delivered()
 
 

@@ -11,8 +11,9 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
 from scd_edge.addresses import short_hash, split_address
-from scd_edge.config import MqttSettings, topic_name
+from scd_edge.config import MqttSettings, Site, topic_name
 from scd_edge.errors import ScdError
+from scd_edge.monitor import Report
 from scd_edge.sinks.courier import DeliveryError
 from scd_edge.sinks.home_assistant import describe_device, zone_key
 from scd_edge.store.state import Line
@@ -31,10 +32,11 @@ class Mqtt:
 
     name = "mqtt"
 
-    def __init__(self, settings: MqttSettings, box: str, cameras: list[Camera]) -> None:
+    def __init__(self, settings: MqttSettings, site: Site, cameras: list[Camera]) -> None:
         self._url = url = split_address(settings.url.get_secret_value(), ("mqtt", "mqtts"))
-        self._topic, self._discovery = f"{settings.prefix}/{box}", settings.discovery
+        self._topic, self._discovery = f"{settings.prefix}/{site.name}", settings.discovery
         self._cameras = {topic_name(camera.name): camera for camera in cameras}
+        self._left_out = site.cameras.keys() - self._cameras.keys()  # of this run, by --camera
         self._connected, self._closed = threading.Event(), threading.Event()
         self._lock = threading.Lock()
         self._retained: dict[str, Any] = {}
@@ -138,7 +140,9 @@ class Mqtt:
                     if topic in self._retained:
                         self._remove_components(topic, self._retained[topic]["components"], device)
                     self._retain(topic, device)
-                self._retain(f"{self._topic}/{name}/state", _state(camera))
+                self._retain(f"{self._topic}/{name}/state", _state(camera.sight.report))
+            for name in self._left_out:
+                self._retain(f"{self._topic}/{name}/state", _state(Report(blindness="offline")))
             # Last, so that a state left from the last run is never taken for this one's.
             if not self._closed.is_set():
                 self._retain(f"{self._topic}/available", "online")
@@ -171,7 +175,7 @@ class Mqtt:
         if name in self._cameras:
             self._remove_components(topic, components, self._device(name))
             self._retained.pop(topic, None)
-        else:
+        elif name not in self._left_out:
             for stale in (topic, state_topic, f"{self._topic}/{name}/snapshot"):
                 self._client.publish(stale, retain=True)
 
@@ -185,8 +189,7 @@ class Mqtt:
             self._client.publish(topic, json.dumps(emptied))
 
 
-def _state(camera: Camera) -> dict[str, Any]:
-    report = camera.sight.report
+def _state(report: Report) -> dict[str, Any]:
     zones = sorted({zone for change in report.open for zone in change.zones})
     return {
         "status": report.status,

@@ -35,6 +35,8 @@ def open_source(settings: CameraSettings, name: str = "", every_frame: bool = Fa
 
         own_name = f"csi{csi[1]}" if csi else f"pipeline-{short_hash(text)}"
         return Pipeline(name or own_name, fps, csi_pipeline(int(csi[1])) if csi else text)
+    if re.match(r"[^:/]*=\w+://", text):
+        raise InputError("a camera's name cannot be used; give up to 64 letters, digits, - and _")
     if "://" in text:
         from scd_edge.sources.stream import NetworkCamera
 
@@ -44,6 +46,11 @@ def open_source(settings: CameraSettings, name: str = "", every_frame: bool = Fa
         return NetworkCamera(name or name_for(parts), fps, url, settings.transport)
     if not text:
         raise InputError("a camera is empty; give an address, a video, a folder, a number or demo")
+    if re.search(r"[@?=]|//|:\\\\", text) and not is_path(text):
+        # Not repeated, because it may be a mistyped address with a password in it.
+        raise InputError(
+            "a camera is no file and no address; start an address with rtsp or http, then ://"
+        )
     if Path(text).is_dir():
         from scd_edge.sources.folder import FrameFolder
 

@@ -51,6 +51,10 @@ class Source(ABC):
     @abstractmethod
     def frames(self) -> Iterator[Frame | Outage]: ...
 
+    def resume_after(self, date: float) -> None:
+        """Its state has been watched up to this Unix time, and must not be taken back."""
+        self._origin_s = max(self._origin_s, date + 1)
+
     def skip(self, reason: object) -> None:
         self.counts["skipped"] += 1
         log.error("error: %s", reason)

@@ -1,6 +1,7 @@
 """A folder of frames, timed by their names, their EXIF dates or a set interval."""
 
 import logging
+import math
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 class FrameFolder(Source):
     def __init__(self, folder: Path, interval_s: float, name: str = "") -> None:
         super().__init__(name or folder.resolve().name)
-        self._interval_s = interval_s
+        self._interval_s, self._seen_until = interval_s, -math.inf
         self._paths = list_images(folder)
         if len(self._paths) < 2:
             raise InputError(
@@ -36,6 +37,16 @@ class FrameFolder(Source):
             else:
                 yield Frame(time_s, rgb.view)
 
+    def resume_after(self, date: float) -> None:
+        super().resume_after(date)
+        self._seen_until = date
+
+    def _unseen(self, timed: list[tuple[float, Path]]) -> list[tuple[float, Path]]:
+        unseen = [item for item in timed if item[0] + self._origin_s > self._seen_until]
+        if seen := len(timed) - len(unseen):
+            log.info("%d frames are no newer than the state, and are passed over", seen)
+        return unseen
+
     def _timed_paths(self) -> list[tuple[float, Path]]:
         for origin, read_date in _DATE_READERS:
             try:
@@ -50,7 +61,7 @@ class FrameFolder(Source):
                 for path in sorted(set(self._paths) - set(dates)):
                     self.skip(f"{path} has no readable date, unlike the other frames; rename it")
                 self._origin_s = min(dates.values()).timestamp()
-                return _seconds_from_first(dates)
+                return self._unseen(_seconds_from_first(dates))
         log.info("frames are taken to be %g s apart (--interval)", self._interval_s)
         return [(index * self._interval_s, path) for index, path in enumerate(self._paths)]
 

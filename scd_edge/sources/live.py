@@ -73,6 +73,9 @@ class LiveSource(Source):
                     yield Outage(seen_s)
                 yield Outage(told_s := time.monotonic())
 
+    def resume_after(self, date: float) -> None:
+        """The clock has the last word."""
+
     def reconnect(self) -> None:
         self._hang_up = True
 

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 
 from filelock import FileLock, Timeout
 
-from scd_edge.errors import InputError
+from scd_edge.errors import InputError, StoreError
 
 log = logging.getLogger(__name__)
 
@@ -72,14 +72,10 @@ class Database:
             if writer and not version and not self.one("SELECT count(*) FROM sqlite_master"):
                 self._sql.executescript(SCHEMA)
                 version = FORMAT_VERSION
-        except sqlite3.OperationalError as error:
-            raise InputError(
-                f"cannot use {path} ({error}); check its rights and the space"
-            ) from None
-        except sqlite3.DatabaseError:
-            version = 0
+        except sqlite3.DatabaseError as error:
+            raise self._unreadable(error) from None
         if not version:
-            raise InputError(f"{path} is damaged or not a store; move it away to start afresh")
+            raise StoreError(f"{path} is not a store; move it away to start afresh")
         if version > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer scd-edge; upgrade this one")
 
@@ -89,7 +85,10 @@ class Database:
 
     def rows(self, query: str, *values: Any) -> list[Any]:
         with self.lock:
-            return self._sql.execute(query, values).fetchall()
+            try:
+                return self._sql.execute(query, values).fetchall()
+            except sqlite3.DatabaseError as error:
+                raise self._unreadable(error) from None
 
     def one(self, query: str, *values: Any) -> Any:
         """The first value of the first row, or None."""
@@ -135,6 +134,11 @@ class Database:
                 self._sql.rollback()
                 return error
             return None
+
+    def _unreadable(self, error: sqlite3.DatabaseError) -> StoreError:
+        if isinstance(error, sqlite3.OperationalError):
+            return StoreError(f"cannot use {self.folder} ({error}); check its rights and the space")
+        return StoreError(f"the store in {self.folder} is damaged; move it away to start afresh")
 
     def close(self) -> None:
         with self.lock:

@@ -110,6 +110,10 @@ class History:
     def difference(self, one_time: float, other_time: float) -> tuple[Moment, Moment, Change]:
         """What differs between the last moments at or before two times."""
         first, last = sorted(map(self._index_at, (one_time, other_time)))
+        if first == last:
+            raise InputError(
+                "the history has no moment between those dates; give dates further apart"
+            )
         span, end = self.moments[first : last + 1], self.moments[last]
         # Where the encoder or the grid changed on the way, each stretch is compared by itself.
         runs = [list(run) for _, run in groupby(span, lambda moment: moment.kind)]

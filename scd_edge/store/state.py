@@ -5,9 +5,11 @@ import threading
 import uuid
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from scd_edge.errors import StoreError
 from scd_edge.store.database import Database, Statement
 
 MAX_UNDO = 5
@@ -67,6 +69,7 @@ class State:
         self.outboxes: dict[str, Outbox] = {}
         self.revision = 0  # rises with each event
         self.watched_s: float = self.fact("watched_s") or 0.0
+        self.watched_until: float | None = self.fact("watched_until")  # the last frame's date
         self.open = {event.line["id"]: event for event in self._events("ended IS NULL")}
         self.memory: bytes | None = database.one("SELECT content FROM memories WHERE kind = 'now'")
         query = "SELECT kind, content, events FROM memories WHERE kind != 'now' ORDER BY number"
@@ -94,7 +97,9 @@ class State:
         ]
 
     def picture(self, event_id: str, which: Literal["before", "after"]) -> bytes | None:
-        return self.database.one(f"SELECT {which} FROM pictures WHERE event = ?", event_id)
+        with suppress(StoreError):  # an event must go out even without its picture
+            return self.database.one(f"SELECT {which} FROM pictures WHERE event = ?", event_id)
+        return None
 
     def commit(
         self,
@@ -105,6 +110,8 @@ class State:
     ) -> None:
         """Store all of this or none of it, and only then let the events' lines go out."""
         statements, offers = [_fact("watched_s", self.watched_s)], []
+        if self.watched_until:
+            statements.append(_fact("watched_until", self.watched_until))
         for event in events:
             statements.append(self._note(event))
             for outbox in self.outboxes.values():

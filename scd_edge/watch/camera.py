@@ -53,7 +53,7 @@ class Camera:
         self.on_news: Callable[[], None] = lambda: None
         self._recorder = Recorder(source, state, models.codes, limits)
         self._health = recall_health(settings.dwell, list(state.open.values()))
-        self._lock, self._pulse = threading.RLock(), Pulse()
+        self._lock, self._pulse = threading.RLock(), Pulse(self._health.state == "frozen")
         self._monitor: Monitor | None = None
         self._saved_revision = 0
         self._time_s = time.monotonic() if source.live else 0.0
@@ -63,10 +63,14 @@ class Camera:
         """The Unix time of the last frame."""
         return self._time_s + self.source.origin_s
 
-    def start(self) -> None:
+    def start(self, reset: bool = False) -> None:
         """Take up what the store holds. Receivers must be in place, for this may end events."""
         with self._lock:
+            if self.state.watched_until:
+                self.source.resume_after(self.state.watched_until)
             self._recall(self.state.memory)
+            if reset:
+                self.reset()
 
     def see(self, time_s: float, rgb: np.ndarray) -> Report:
         with self._lock:

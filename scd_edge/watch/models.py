@@ -26,7 +26,7 @@ class Models:
         # The history keeps the encoder of its codes, which only a bundle can give it.
         if mask.spec.name == DEFAULT_MODEL and mask.backend.bundle:
             return cls(mask, mask)
-        return cls(mask, Detector())
+        return cls(mask, Detector(backend=mask.backend.name if mask.backend.bundle else "auto"))
 
     def picture_size(self, frame_wh: tuple[int, int]) -> tuple[int, int]:
         return working_size(

@@ -1,5 +1,6 @@
 """A monitor put together from what a store holds, for any model, size and areas."""
 
+import logging
 from dataclasses import replace
 
 import cv2
@@ -16,6 +17,8 @@ from scd_edge.store.packing import unpack_cells, unpack_memory
 from scd_edge.store.state import StoredEvent
 from scd_edge.watch.areas import blanked, blanked_cells, zones_on_grid
 from scd_edge.watch.models import Judge, Models
+
+log = logging.getLogger(__name__)
 
 
 def new_monitor(models: Models, settings: CameraSettings, health: Health, view: View) -> Monitor:
@@ -71,4 +74,8 @@ def _monitor(
     codes_shape: tuple[int, ...],
 ) -> Monitor:
     zones = zones_on_grid(settings, codes_shape)
+    for name in sorted(zones.names - zones.reporting(zones.watched)):
+        log.warning(
+            "%r can report nothing: less than its min_area is left unmasked", name or "the view"
+        )
     return Monitor(Judge(models), references, Changes(codes_shape, zones), zones, health)

@@ -1,19 +1,24 @@
 """What of a camera's doings is stored, and when."""
 
+import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from scd_edge.config import Retention
 from scd_edge.detector import Detector
+from scd_edge.errors import StoreError
 from scd_edge.monitor import CameraEvent, ChangeEvent, Event, Monitor
 from scd_edge.sources import Source
 from scd_edge.store.history import History, Times
 from scd_edge.store.packing import pack_cells, to_jpeg
 from scd_edge.store.retention import prune
 from scd_edge.store.state import State, StoredEvent
+
+log = logging.getLogger(__name__)
 
 MOMENT_EVERY_S = 3600.0
 PRUNE_EVERY_S = 600.0
@@ -32,10 +37,11 @@ class Recorder:
 
     def pass_time(self, time_s: float) -> None:
         self._state.watched_s += 0 if self._time_s is None else time_s - self._time_s
-        self._time_s = time_s
+        self._time_s, self._state.watched_until = time_s, time_s + self._source.origin_s
         if time_s >= self._prune_due_s:
             self._prune_due_s = time_s + PRUNE_EVERY_S
-            prune(self._state.database, self._limits, self._state.watched_s)
+            with _going_on():
+                prune(self._state.database, self._limits, self._state.watched_s)
         self._state.database.flush()
 
     def stored_form(self, event: Event, cells: np.ndarray | None = None) -> StoredEvent:
@@ -94,6 +100,16 @@ class Recorder:
             return
         settled = replace(settled, unusual=settled.unusual | self._view_is_new)
         times = Times(time_s, self._source.origin_s, self._state.watched_s)
-        self._history.record(self._detector, times, settled)
-        self._state.set_fact("watched_s", self._state.watched_s)
+        with _going_on():
+            self._history.record(self._detector, times, settled)
+        self._state.commit()
         self._moment_due_s, self._view_is_new = time_s + MOMENT_EVERY_S, False
+
+
+@contextmanager
+def _going_on() -> Iterator[None]:
+    """A failing disk must not stop the camera."""
+    try:
+        yield
+    except StoreError as error:
+        log.error("error: %s", error)

@@ -27,8 +27,13 @@ log = logging.getLogger(__name__)
 STOP_WITHIN_S = 10.0
 
 
-def check_services(site: Site) -> None:
-    """Refuse a bad address before anything is started."""
+def check_site(site: Site, sources: list[Source]) -> None:
+    """Refuse what cannot work, before anything is started."""
+    names = Counter(source.name.casefold() for source in sources)
+    if twins := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"two cameras are named {twins[0]}; name them: --camera NAME=SOURCE")
+    if site.state and site.state.expanduser().is_file():
+        raise InputError(f"{site.state} is a file; give a folder for the state")
     if site.webhook:
         split_address(site.webhook.url.get_secret_value(), ("http", "https"))
     if site.mqtt:
@@ -52,9 +57,6 @@ class Watch(ExitStack):
     def prepare(
         self, sources: list[tuple[Source, CameraSettings]], models: Models, save_video: Path | None
     ) -> None:
-        names = Counter(source.name.casefold() for source, _ in sources)
-        if twins := [name for name, count in names.items() if count > 1]:
-            raise InputError(f"two cameras are named {twins[0]}; name them: --camera NAME=SOURCE")
         listen = self._site.web.listen
         has_page = listen != "off" and (listen or any(source.live for source, _ in sources))
         for source, settings in sources:
@@ -75,9 +77,7 @@ class Watch(ExitStack):
     def run(self, reset: bool) -> None:
         """Until every source has ended or `stop` is set. A page outlives its recordings."""
         for loop in self.loops:
-            loop.camera.start()
-            if reset:
-                loop.camera.reset()
+            loop.camera.start(reset)
         for thread in (*self._couriers, *self.loops):
             thread.start()
         if self._page_address:
@@ -109,7 +109,7 @@ class Watch(ExitStack):
         if self._site.mqtt:
             from scd_edge.sinks.mqtt import Mqtt
 
-            receivers.append(Mqtt(self._site.mqtt, self._site.name, cameras))
+            receivers.append(Mqtt(self._site.mqtt, self._site, cameras))
         self._couriers = [Courier(receiver, [c.state for c in cameras]) for receiver in receivers]
         for camera in cameras:
             camera.on_news = Printer(camera.state, camera.source.live).print_waiting
