@@ -8,7 +8,7 @@ import copy
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from scd_edge.bundle import COMPARER_INPUTS, Part, Target
 from scd_edge.export.calibration import Calibration, Ranges
@@ -82,12 +82,15 @@ def _all_integer(
 
     if part == "encoder" or spec.signature == "bits":
         quantise = next(node for node in graph.node if BODY_INPUT in node.input)
-        graph.node.remove(quantise)
+        scaling = {t.name: t for t in graph.initializer if t.name in quantise.input}
         front = Chain(graph, "image" if part == "encoder" else "differences")
         if part == "encoder" and can_fold_stem(graph):
             fold_stem(graph)
             front.add("Reshape", FOLDED_IMAGE_SHAPE)
-        front.add("Transpose", perm=TO_NCHW).insert(quantise.output[0])
+        # This only undoes the quantiser, but without that OpenVINO runs the first layer in floats.
+        scale, zero_point = (numpy_helper.to_array(scaling[name]) for name in quantise.input[1:])
+        front.add("Transpose", perm=TO_NCHW).add("DequantizeLinear", scale, zero_point)
+        front.insert(BODY_INPUT)
     if gives_bits:
         dequantise = next(node for node in graph.node if BODY_OUTPUT in node.output)
         graph.node.remove(dequantise)

@@ -111,6 +111,7 @@ class SfslSa(Sfsl):
 
 
 def _unit_vectors(features: Tensor) -> Tensor:
-    """NCHW -> NHWC."""
-    vectors = features.permute(0, 2, 3, 1).float()
-    return vectors / (torch.linalg.vector_norm(vectors, dim=-1, keepdim=True) + 1e-6)
+    """NCHW -> NHWC. Permuting first would cost OpenVINO a tenth of its time in copies."""
+    features = features.float()
+    lengths = torch.linalg.vector_norm(features, dim=1, keepdim=True)
+    return (features / (lengths + 1e-6)).permute(0, 2, 3, 1)
