@@ -40,10 +40,13 @@ def demo_frames(length_s=12, fps=5):
     return [scene.draw(index / fps) for index in range(length_s * fps)]
 
 
-def save_video(frames, path, fps=5, codec="h264", rotation=0, sound_s=0, **container_options):
+def save_video(
+    frames, path, fps=5, codec="h264", rotation=0, sound_s=0, color_trc=2, **container_options
+):
     with av.open(str(path), "w", container_options=container_options) as container:
         stream = container.add_stream(codec, fps, options={"g": "10"})
         stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.color_trc = color_trc
         if rotation:
             stream.set_display_rotation(rotation)
         if sound_s:

@@ -71,9 +71,10 @@ def test_the_contract(case, model, request, monkeypatch, empty_yard, yard_with_b
     reference = detector.encode(empty_yard)
     with ThreadPoolExecutor(4) as pool:
         afters = [empty_yard, yard_with_box] * 2
-        masks = list(pool.map(lambda after: detector.compare(reference, after).mask, afters))
-    assert [mask.any() for mask in masks] == [False, True] * 2
-    assert f1(masks[1], box_mask()) > 0.6
+        scores = list(pool.map(lambda after: detector.compare(reference, after).score, afters))
+    np.testing.assert_array_equal(scores[:2], scores[2:])
+    assert scores[0].max() < 0.1
+    assert f1(scores[1] > scores[1].max() / 2, box_mask()) > 0.6
 
 
 def test_auto_races_the_cpu_back_ends_once_and_takes_the_faster(monkeypatch):

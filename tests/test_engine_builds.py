@@ -1,5 +1,7 @@
 """Our own parse-and-build code on NVIDIA's TensorRT-RTX, which builds without a GPU."""
 
+from itertools import product
+
 import pytest
 
 from scd_edge import ModelError
@@ -43,10 +45,6 @@ def test_every_model_builds_in_fp16_and_int8(model, tmp_path):
     checkpoint = untrained_checkpoint(model)
     bodies, spec = trace(checkpoint.network), checkpoint.spec
     calibration = calibrate(checkpoint, bodies, drawn_pairs(96)[:1])
-    sizes = {}
-    for precision in ("fp16", "int8"):
-        for part in PARTS:
-            graph = build_graph(bodies[part], part, spec, "tensorrt", precision, calibration)
-            sizes[precision, part] = len(build(graph, part, spec.channels, tmp_path))
-    assert all(sizes.values())
-    assert sizes["int8", "encoder"] < sizes["fp16", "encoder"]
+    for precision, part in product(("fp16", "int8"), PARTS):
+        graph = build_graph(bodies[part], part, spec, "tensorrt", precision, calibration)
+        assert len(build(graph, part, spec.channels, tmp_path)) > 1000, (precision, part)

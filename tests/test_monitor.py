@@ -31,7 +31,7 @@ def flipped(codes, share, seed):
 class Stage:
     def __init__(self, dwell_s=10, step_s=0.2, **areas):
         def judge(match):
-            return Verdict(match.distances, changed_above=0.3, calm_below=0.275)
+            return Verdict(changed=match.distances > 0.3, calm=match.distances < 0.275)
 
         settings = CameraSettings(source="", dwell=dwell_s, min_area=0.003, **areas)
         zones, references = zones_on_grid(settings, SHAPE[:2]), References(View(look(0), PICTURE))

@@ -74,6 +74,13 @@ def test_phone_video_is_turned_upright(frames, tmp_path, degrees):
     assert_box_reported(succeed("scd-run", "--camera", clip, "--dwell", 2))
 
 
+def test_hdr_video_gives_its_events_and_a_warning(frames, tmp_path):
+    clip = save_video(frames, tmp_path / "hlg.mp4", color_trc=18)
+    result = succeed("scd-run", "--camera", clip, "--dwell", 2)
+    assert "is HDR" in result.stderr
+    assert_box_reported(result)
+
+
 def test_joined_recordings_keep_one_clock(frames, tmp_path):
     parts = [save_video(frames[i : i + 30], tmp_path / f"{i}.ts").read_bytes() for i in (0, 30)]
     (tmp_path / "joined.ts").write_bytes(b"".join(parts))

@@ -36,6 +36,7 @@ def data(tmp_path, empty_yard, yard_with_box):
     return root
 
 
+@pytest.mark.slow
 def test_train_then_score_then_export_then_detect(data, tmp_path, empty_yard, yard_with_box):
     recipe = tmp_path / "recipe.yaml"
     recipe.write_bytes(b'\xef\xbb\xbfsteps: "3"\r\nbatch_pairs: 4\r\ncrop_px: 128\r\n')

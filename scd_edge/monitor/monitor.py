@@ -21,11 +21,10 @@ ACCEPTED_MARGIN = 2
 
 @dataclass(frozen=True)
 class Verdict:
-    """A model's view of each cell. Between its two bounds a cell is neither changed nor calm."""
+    """A model's view of the cells. A faint thing's may be neither, and then keep their time."""
 
-    score: np.ndarray
-    changed_above: float
-    calm_below: float
+    changed: np.ndarray
+    calm: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -152,9 +151,8 @@ class Monitor:
             return "moved", []
 
         verdict = self._judge(match)
-        differs = match.comparable & (verdict.score > verdict.changed_above)
-        # Between the two, a faint object's cell neither counts nor loses its time.
-        self.match, self._calm = match, match.comparable & (verdict.score < verdict.calm_below)
+        differs = match.comparable & verdict.changed
+        self.match, self._calm = match, match.comparable & verdict.calm
         events = self.changes.update(seen.time_s, match, differs, self._calm)
         references.learn(seen.time_s, seen.view, match)
         self._follow_light(seen.time_s, match)

@@ -102,9 +102,8 @@ class Camera:
         """Make one open change, or all of them, part of the references."""
         with self._lock:
             monitor = self._monitor
-            ids = [
-                id_ for id_ in (monitor.changes.open if monitor else ()) if change_id in (None, id_)
-            ]
+            open_ids = monitor.changes.open if monitor else {}
+            ids = [id_ for id_ in open_ids if change_id in (None, id_)]
             if not (monitor and ids):
                 raise InputError(f"{self.name} has no such open change; it may just have ended")
             undo = Undo("accept", self._packed(monitor), [self.state.open[id_] for id_ in ids])
@@ -138,10 +137,10 @@ class Camera:
 
     def draw(self, drawn: Areas) -> None:
         with self._lock:
-            monitor = self._monitor
-            memory = self._packed(monitor) if monitor and monitor.references.usable else None
+            memory = self._monitor and self._packed(self._monitor)
             self.drawn, self.settings = drawn, with_drawn(self.configured, drawn)
             self.state.set_fact("areas", drawn.model_dump_json())
+            self.state.commit(memory=memory)
             self._recall(memory)
 
     def blanked(self, image: np.ndarray) -> np.ndarray:
@@ -219,24 +218,22 @@ class Camera:
         return [event for event in self.state.open.values() if event.line["kind"] == "change"]
 
     def _end_all(self) -> list[StoredEvent]:
-        changes = self._monitor and self._monitor.changes
-        ended = (
-            [changes.end(change, "reset") for change in [*changes.open.values()]] if changes else []
-        )
+        if not self._monitor:
+            return []
+        changes = self._monitor.changes
+        ended = [changes.end(change, "reset") for change in list(changes.open.values())]
         return [self._recorder.stored_form(event) for event in ended]
 
     def _has_unsaved_references(self) -> bool:
-        references = self._monitor and self._monitor.references
-        return bool(
-            references and references.usable and references.revision != self._saved_revision
-        )
+        if not self._monitor:
+            return False
+        references = self._monitor.references
+        return references.usable and references.revision != self._saved_revision
 
     def _unsaved_references(self) -> bytes | None:
-        return (
-            self._packed(self._monitor)
-            if self._monitor and self._has_unsaved_references()
-            else None
-        )
+        if self._monitor and self._has_unsaved_references():
+            return self._packed(self._monitor)
+        return None
 
     def _packed(self, monitor: Monitor) -> bytes:
         self._saved_revision, shape = monitor.references.revision, monitor.zones.watched.shape

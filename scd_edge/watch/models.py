@@ -8,7 +8,7 @@ from scd_edge.backends.base import Grid
 from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.detector import Detector
 from scd_edge.images import resize, size_of, working_size
-from scd_edge.monitor.cells import cell_maxima
+from scd_edge.monitor.cells import cell_maxima, patches
 from scd_edge.monitor.match import Match
 from scd_edge.monitor.monitor import Verdict
 
@@ -43,6 +43,7 @@ class Judge:
     def __init__(self, models: Models) -> None:
         self._mask, self._reads_codes = models.mask, models.mask is models.codes
         self._encoded: list[tuple[np.ndarray, Grid]] = []
+        self._changed: np.ndarray | None = None
 
     def __call__(self, match: Match) -> Verdict:
         backend, shape = self._mask.backend, match.donors.shape
@@ -56,7 +57,12 @@ class Judge:
                 found = cell_maxima(backend.compare(reference, frame), shape)
                 np.copyto(score, found, where=match.donors == donor)
         threshold = self._mask.threshold
-        return Verdict(score, threshold, threshold * CALM_BELOW[self._mask.spec.signature])
+        changed, calm = score > threshold, score < threshold * CALM_BELOW[backend.spec.signature]
+        if backend.spec.signature == "vectors":
+            # A distance has no sharp edge, so a change reaches and lasts until it is calm.
+            seeds = changed if self._changed is None else changed | self._changed
+            changed = self._changed = np.any([changed, *patches(~calm, touching=seeds)], axis=0)
+        return Verdict(changed, calm)
 
     def _reference(self, picture: np.ndarray) -> tuple[np.ndarray, Grid]:
         """A reference's picture is replaced, never written to, when it learns something."""
