@@ -112,14 +112,16 @@ def test_no_announced_event_is_lost_or_renamed_by_a_kill(watch_yard, peer, kills
     watch_yard(*STATE).shows("clear").kill()
     for _ in range(kills):
         run = watch_yard(*STATE, "--dwell", 0.4, "--fps", 15, "--webhook", f"{peer.url}/hook")
-        if rng.random() < 0.6:
-            peer.yard.box = not peer.yard.box
-        # Half of the kills are aimed at the moment in which an event is being written.
-        deadline, aimed = time.monotonic() + rng.uniform(0.3, 2.2), rng.random() < 0.5
-        journal = STORE.with_name("store.sqlite-journal")
-        while time.monotonic() < deadline + aimed and not (aimed and journal.exists()):
+        is_starting, aimed = rng.random() < 0.2, rng.random() < 0.6
+        if not is_starting:
+            run.watch_for(2)
+        peer.yard.box = not peer.yard.box
+        time.sleep(rng.uniform(0.2, 0.4 if aimed else 1))
+        # Most kills are aimed at the moment in which an event is being written.
+        journal, deadline = STORE.with_name("store.sqlite-journal"), time.monotonic() + aimed
+        while time.monotonic() < deadline and not journal.exists():
             time.sleep(0.0002)
-        time.sleep(aimed * rng.uniform(0, 0.01))
+        time.sleep(rng.uniform(0, 0.004))
         run.kill()
         assert "error" not in run.said
         lines += run.lines
