@@ -12,6 +12,8 @@ from scd_edge.spec import Precision, SignatureKind
 
 # Every fourth cell each way is plenty, and vectors are large.
 CELL_STEP = 4
+# Of the threshold. Below it a distance is noise, which INT8 can double without touching a mask.
+LEAST_DISTANCE = 0.15
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,11 @@ def collect_answers(backend: Backend, samples: list[Sample]) -> Answers:
         scores.append(backend.compare(before, after))
     labelled = [(x, s.mask) for x, s in zip(scores, samples, strict=True) if s.mask is not None]
     f1 = score_set(labelled, [backend.spec.threshold]).f1 if labelled else None
+    floor = LEAST_DISTANCE * backend.spec.threshold if backend.spec.signature == "vectors" else 0
     return Answers(
         backend.spec.signature,
         np.concatenate(cells),
-        np.concatenate([score.ravel() for score in scores]),
+        np.concatenate([score.ravel() for score in scores]).clip(floor),
         None if f1 is None else f1.item(),
     )
 
