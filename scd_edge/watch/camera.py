@@ -137,7 +137,7 @@ class Camera:
 
     def draw(self, drawn: Areas) -> None:
         with self._lock:
-            memory = self._monitor and self._packed(self._monitor)
+            memory = self._packed(self._monitor) if self._monitor else None
             self.drawn, self.settings = drawn, with_drawn(self.configured, drawn)
             self.state.set_fact("areas", drawn.model_dump_json())
             self.state.commit(memory=memory)
