@@ -4,6 +4,7 @@ import platform
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import SplitResult
 
 from pydantic import (
     AfterValidator,
@@ -15,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from scd_edge.addresses import short_hash
+from scd_edge.addresses import short_hash, split_address
 from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.settings import Settings
 
@@ -105,10 +106,16 @@ class MqttSettings(Settings):
     # Home Assistant's discovery prefix, or null to announce nothing.
     discovery: Name | None = "homeassistant"
 
+    def address(self) -> SplitResult:
+        return split_address(self.url.get_secret_value(), ("mqtt", "mqtts"))
+
 
 class WebhookSettings(Settings):
     url: SecretStr
     token: SecretStr | None = None
+
+    def address(self) -> SplitResult:
+        return split_address(self.url.get_secret_value(), ("http", "https"))
 
 
 class WebSettings(Settings):

@@ -44,13 +44,10 @@ class Doubt:
     def is_convincing(self, match: Match, cells: np.ndarray) -> bool:
         if self._seen_arriving[cells].mean() > 0.5:
             return True
-        if (
-            cells.mean() > LARGE_SHARE
-            and _light_gap(match, cells, match.light_gauges) <= SAME_LIGHT
-        ):
-            return (
-                True  # a plain cover has no strong cells, but the rest of the view vouches for it
-            )
+        # A plain cover has no strong cells, but the rest of the view vouches for it.
+        is_large = cells.mean() > LARGE_SHARE
+        if is_large and _light_gap(match, cells, match.light_gauges) <= SAME_LIGHT:
+            return True
         gap = _light_gap(match, cells, _ring(match, cells))
         # A share of a large patch, in which a few cells would be far off by chance.
         count = max(STRONGEST_CELLS, int(cells.sum()) // STRONGEST_CELLS)
@@ -64,10 +61,11 @@ def may_still_be_there(match: Match, cells: np.ndarray, look: np.ndarray | None)
 
     `look` is the codes of a frame that showed the thing.
     """
-    gap = _light_gap(match, cells, _ring(match, cells))
+    ring = _ring(match, cells)
+    gap = _light_gap(match, cells, ring)
     if look is not None:
         since_look, distance = differing_share(look, match.codes), match.distances[cells].mean()
-        light_has_turned = _typical(since_look, _ring(match, cells)) > OTHER_LIGHT
+        light_has_turned = _typical(since_look, ring) > OTHER_LIGHT
         if since_look[cells].mean() < distance or (light_has_turned and distance - gap > BLENDS_IN):
             return True
     return bool(gap > SAME_LIGHT and match.dark[cells].mean() > 0.5)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
+ORIGIN = {"name": "scd-edge", "sw_version": version("scd-edge")}
+
 
 def zone_key(name: str) -> str:
     """A zone's name may be any text, and a template must not have to quote it."""
@@ -62,7 +64,7 @@ def describe_device(
     }
     return {
         "device": {"identifiers": [device_id], "name": camera, "manufacturer": "scd-edge"},
-        "origin": {"name": "scd-edge", "sw_version": version("scd-edge")},
+        "origin": ORIGIN,
         "components": {
             key: {"availability": [online], "unique_id": f"{device_id}_{key}"} | component
             for key, component in components.items()

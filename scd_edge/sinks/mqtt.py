@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
-from scd_edge.addresses import short_hash, split_address
+from scd_edge.addresses import short_hash
 from scd_edge.config import MqttSettings, Site, topic_name
 from scd_edge.errors import ScdError
 from scd_edge.monitor import Report
@@ -33,7 +33,7 @@ class Mqtt:
     name = "mqtt"
 
     def __init__(self, settings: MqttSettings, site: Site, cameras: list[Camera]) -> None:
-        self._url = url = split_address(settings.url.get_secret_value(), ("mqtt", "mqtts"))
+        self._url = url = settings.address()
         self._topic, self._discovery = f"{settings.prefix}/{site.name}", settings.discovery
         self._cameras = {topic_name(camera.name): camera for camera in cameras}
         self._left_out = site.cameras.keys() - self._cameras.keys()  # of this run, by --camera

@@ -5,7 +5,6 @@ import json
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import quote, unquote
 
-from scd_edge.addresses import split_address
 from scd_edge.config import WebhookSettings
 from scd_edge.sinks.courier import DeliveryError
 from scd_edge.store.state import Line
@@ -19,7 +18,7 @@ class Webhook:
     name = "webhook"
 
     def __init__(self, settings: WebhookSettings) -> None:
-        self._url = url = split_address(settings.url.get_secret_value(), ("http", "https"))
+        self._url = url = settings.address()
         self._path = (
             quote(url._replace(scheme="", netloc="", fragment="").geturl(), "%/?&=:+,;") or "/"
         )

@@ -124,9 +124,8 @@ class History:
         for run in runs:
             detector = self._detector(run[0].encoder)
             found = detector.backend.compare(self._codes(run[0]), self._codes(run[-1]))
-            found = found * grown(self._unusual(run[0]) | self._stepped(run), 1).repeat(
-                2, 0
-            ).repeat(2, 1)
+            suspects = grown(self._unusual(run[0]) | self._stepped(run), 1)
+            found = found * suspects.repeat(2, 0).repeat(2, 1)
             score = np.maximum(score, resize(found, size) * (threshold / detector.threshold))
         return span[0], end, Change(score, size, threshold)
 

@@ -7,7 +7,6 @@ from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from scd_edge.addresses import split_address
 from scd_edge.catalogue import state_folder
 from scd_edge.config import CameraSettings, Site
 from scd_edge.errors import InputError
@@ -35,9 +34,9 @@ def check_site(site: Site, sources: list[Source]) -> None:
     if site.state and site.state.expanduser().is_file():
         raise InputError(f"{site.state} is a file; give a folder for the state")
     if site.webhook:
-        split_address(site.webhook.url.get_secret_value(), ("http", "https"))
+        site.webhook.address()
     if site.mqtt:
-        split_address(site.mqtt.url.get_secret_value(), ("mqtt", "mqtts"))
+        site.mqtt.address()
     if site.web.listen not in (None, "off"):
         from scd_edge.web.server import listening_address
 
