@@ -12,15 +12,14 @@ from scd_edge.catalogue import MANIFEST_FILE
 from scd_edge.errors import ModelError
 from scd_edge.files import write_whole
 from scd_edge.settings import Settings
-from scd_edge.spec import ModelSpec, Precision, SignatureKind
+from scd_edge.spec import Date, ModelSpec, Precision, SignatureKind
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CHECK_FILE = "check.npz"
 CALIBRATION_FILE = "calibration.json"
 
 Target = Literal["cpu", "tensorrt"]
-Part = Literal["encoder", "comparer"]
-PARTS: tuple[Part, Part] = ("encoder", "comparer")
+Part = Literal["encoder", "before_encoder", "comparer"]
 COMPARER_INPUTS: dict[SignatureKind, tuple[str, ...]] = {
     "bits": ("differences",),
     "vectors": ("before", "after"),
@@ -61,6 +60,14 @@ class Bundle:
         """A small before and after image, and PyTorch's score map for them."""
         with np.load(io.BytesIO(self.read(CHECK_FILE))) as arrays:
             return arrays["before"], arrays["after"], arrays["score"]
+
+
+def parts_of(spec: ModelSpec) -> tuple[Part, ...]:
+    return ("encoder", "before_encoder", "comparer") if spec.dated else ("encoder", "comparer")
+
+
+def encoder_part(spec: ModelSpec, date: Date) -> Part:
+    return "before_encoder" if spec.dated and date == "before" else "encoder"
 
 
 def graph_file(target: Target, part: Part) -> str:

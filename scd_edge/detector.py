@@ -9,6 +9,7 @@ from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.change import Change
 from scd_edge.errors import InputError
 from scd_edge.images import ImageLike, read_rgb, require_same_shape, resize, size_of, working_size
+from scd_edge.spec import Date
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Signature:
     codes: Grid = field(repr=False)
     size_wh: tuple[int, int]  # of the image that it came from
     encoder: str  # the weights, precision and input size: unlike codes are never compared
+    date: Date = "before"  # matters only to a model with an encoder for each date
 
 
 class Detector:
@@ -53,28 +55,36 @@ class Detector:
             f"{self.backend.device}, threshold {self.threshold:g}"
         )
 
-    def encode(self, image: ImageLike, like: Signature | None = None) -> Signature:
+    def encode(
+        self, image: ImageLike, like: Signature | None = None, date: Date = "before"
+    ) -> Signature:
         """Encode a path, RGB uint8 array or PIL image; with `like`, on that signature's grid."""
+        if date not in ("before", "after"):
+            raise InputError(f"date is {date!r}; give 'before' or 'after'")
         pixels = read_rgb(image)
         if like is None:
             size = working_size(size_of(pixels), self.spec.working_side)
         else:
             require_same_shape(like.size_wh, size_of(pixels))
             size = like.codes.shape[1] * self.spec.cell_px, like.codes.shape[0] * self.spec.cell_px
-        return Signature(
-            self.backend.encode(resize(pixels, size)), size_of(pixels), self.encoder_id
-        )
+        codes = self.backend.encode(resize(pixels, size), date)
+        return Signature(codes, size_of(pixels), self.encoder_id, date)
 
     def compare(self, before: ImageLike | Signature, after: ImageLike | Signature) -> Change:
         """Each side is an image, or what `encode` made of one."""
         if not isinstance(after, Signature):
-            after = self.encode(after, like=before if isinstance(before, Signature) else None)
+            after = self.encode(after, before if isinstance(before, Signature) else None, "after")
         if not isinstance(before, Signature):
             before = self.encode(before, like=after)
         if not before.encoder == after.encoder == self.encoder_id:
             raise InputError(
                 "a signature comes from another model, precision or size; "
                 "encode its image again with this detector"
+            )
+        if self.spec.dated and (before.date, after.date) != ("before", "after"):
+            raise InputError(
+                f"{self.spec.name} encodes each date in its own way; "
+                "encode the earlier image with date='before' and the later with date='after'"
             )
         if before.codes.shape != after.codes.shape:
             raise InputError(

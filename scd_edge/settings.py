@@ -42,7 +42,9 @@ class Settings(BaseModel):
 class _UnknownKeyError(ValueError):
     def __init__(self, key: str, known: list[str], beside_secret: bool) -> None:
         close = get_close_matches(key, known, 1, cutoff=0.7)
-        self.remedy = f"did you mean {close[0]!r}?" if close else f"use {', '.join(known)}"
+        self.remedy = (
+            f"did you mean {close[0]!r}?" if close else f"use {', '.join(known) or 'none'}"
+        )
         # `password:secret`, with no space, is one key; so is what follows a comma in a secret.
         is_safe = re.fullmatch(r"[\w -]+", key) and (close or not beside_secret)
         self.key = f"the unknown key {key!r}" if is_safe else "an unknown key"
@@ -51,7 +53,7 @@ class _UnknownKeyError(ValueError):
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
-def read_recipe(kind: type[SettingsT], path: Path | None, **overrides: Any) -> SettingsT:
+def read_recipe(kind: type[SettingsT], path: Path | None, /, **overrides: Any) -> SettingsT:
     """Read a YAML file, if there is one. Overrides that are not None win over it."""
     return checked(kind, _merged(_read_yaml(path) if path else {}, overrides), path)
 
@@ -65,6 +67,7 @@ def checked(kind: type[SettingsT], values: Any, origin: object = None) -> Settin
     place = [str(part) for part in first["loc"] if part != "[key]"]
     key, cause = ".".join(place), first.get("ctx", {}).get("error")
     if isinstance(cause, _UnknownKeyError):
+        origin = origin or "the command"
         raise InputError(f"{origin} has {cause.key}{key and f' in {key}'}; {cause.remedy}")
     if first["type"] == "missing":
         raise InputError(f"{origin or 'the command'} lacks {key}; add it")

@@ -6,7 +6,7 @@ import pytest
 
 from scd_edge import ModelError
 from scd_edge.backends.engines import Profile, build_plan
-from scd_edge.bundle import PARTS, Bundle
+from scd_edge.bundle import Bundle
 from scd_edge.catalogue import SHIPPED
 from scd_edge.export.calibration import calibrate
 from scd_edge.export.graphs import build_graph
@@ -16,35 +16,48 @@ from scd_edge.models import MODELS
 from scd_edge.models.checkpoint import untrained_checkpoint
 
 trt = pytest.importorskip("tensorrt_rtx_bindings", reason="TensorRT-RTX is for x86-64 Linux")
+SIZES = (384, 672), (128, 224)
+OTHER_FORMS = [
+    ("hashscd", {"backbone": "vgg16", "bits": 16}),
+    ("hashscd", {"backbone": "dinov2"}),
+    ("dr-tanet", {"scope": 3, "chva": False, "pixels": "imagenet"}),
+]
 LOGGER = trt.Logger(trt.Logger.ERROR)
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # RTX has no timing cache
 
 
-def build(graph, part, channels, folder):
-    if part == "encoder":
-        profile = Profile((1, 384, 672, 3), (1, 128, 224, 3))
+def build(graph, part, folder, channels=128, cell_px=8):
+    if part != "comparer":
+        profile = Profile(*((1, *size, 3) for size in SIZES))
     else:
-        profile = Profile((1, 48, 84, channels), (1, 16, 28, channels))
+        profile = Profile(*((1, h // cell_px, w // cell_px, channels) for h, w in SIZES))
     return build_plan(trt, LOGGER, graph, profile, folder / "timings")
 
 
-@pytest.mark.parametrize("part", PARTS)
+@pytest.mark.parametrize("part", ["encoder", "comparer"])
 def test_the_shipped_bundle_builds(part, tmp_path):
     graph = Bundle(SHIPPED / "scd-nano").graph("tensorrt", part)
-    assert len(build(graph, part, 128, tmp_path)) > 10_000
+    assert len(build(graph, part, tmp_path)) > 10_000
 
 
 def test_a_graph_that_cannot_be_parsed_is_reported(tmp_path):
     with pytest.raises(ModelError, match="cannot read the graph"):
-        build(b"no graph", "encoder", 128, tmp_path)
+        build(b"no graph", "encoder", tmp_path)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", MODELS)
-def test_every_model_builds_in_fp16_and_int8(model, tmp_path):
-    checkpoint = untrained_checkpoint(model)
+@pytest.mark.parametrize(
+    ("model", "options"), [*((name, {}) for name in MODELS), *OTHER_FORMS], ids=str
+)
+def test_every_model_builds_in_fp16_and_int8(model, options, tmp_path):
+    checkpoint = untrained_checkpoint(model, options)
     bodies, spec = trace(checkpoint.network), checkpoint.spec
     calibration = calibrate(checkpoint, bodies, drawn_pairs(96)[:1])
-    for precision, part in product(("fp16", "int8"), PARTS):
+    for precision, part in product(("fp16", "int8"), bodies):
         graph = build_graph(bodies[part], part, spec, "tensorrt", precision, calibration)
-        assert len(build(graph, part, spec.channels, tmp_path)) > 1000, (precision, part)
+        assert len(build(graph, part, tmp_path, spec.channels, spec.cell_px)) > 1000, (
+            precision,
+            part,
+        )
+        if precision == "int8":
+            build_graph(bodies[part], part, spec, "cpu", precision, calibration)

@@ -4,8 +4,8 @@ from commands import json_lines, refusal, succeed
 from media import box_mask, f1, save_image, save_labelled_pair
 
 from scd_edge import InputError
-from scd_edge.pairs import read_mask
-from scd_edge.scoring import score_set
+from scd_edge.masks import read_mask
+from scd_edge.scoring import mean_f1, score_set
 
 
 def test_f1_is_averaged_over_pairs_and_skips_unscored_pixels():
@@ -14,6 +14,17 @@ def test_f1_is_averaged_over_pairs_and_skips_unscored_pixels():
     result = score_set([(score, np.array([mask], np.uint8)) for mask in masks], [0.5])
     assert result.f1 == pytest.approx([(2 / 3 + 1) / 2])
     assert result.flagged == pytest.approx([(1 / 2 + 0 + 4 / 6) / 3])
+
+
+def test_the_other_protocols():
+    score = np.array([[1, 1, 0, 0, 0]], np.float32)
+    masks = [[255, 0, 0, 0, 0], [255, 255, 255, 255, 0]]
+    result = score_set([(score, np.array([mask], np.uint8)) for mask in masks], [0.5])
+    assert result.f1_under("pooled") == pytest.approx(6 / 9)
+    assert result.iou_under("pooled") == pytest.approx(3 / 6)
+    assert result.f1_under("two-class") == pytest.approx((2 / 3 + 6 / 7 + 2 / 3 + 1 / 2) / 4)
+    perfect = score_set([(score, 255 * score)], [0.5])
+    assert mean_f1({"a/x": result, "a/y": result, "b/x": perfect}) == pytest.approx(5 / 6)
 
 
 def test_sets_are_scored_apart(tmp_path, detector, empty_yard, yard_with_box):

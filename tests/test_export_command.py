@@ -1,6 +1,8 @@
 import hashlib
+import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +12,15 @@ from commands import json_lines, new_changes, refusal, succeed
 from media import BOX, box_mask, demo_frames, f1, save_labelled_pair, save_video
 
 from scd_edge import Detector, ModelError
-from scd_edge.bundle import PARTS, Bundle
+from scd_edge.bundle import Bundle
 from scd_edge.catalogue import SHIPPED, find_weights, shipped_weights
 from scd_edge.export import exporter, graphs
 from scd_edge.export.recipe import ExportRecipe
 from scd_edge.export.tracing import element_types
 from scd_edge.models.checkpoint import load_checkpoint
 from scd_edge.settings import read_recipe
+
+PARTS = ("encoder", "comparer")
 
 
 @pytest.fixture(scope="module", params=["shipped", "fp32", "fp16", "int8"])
@@ -142,6 +146,14 @@ def test_format_1_bundles_and_checkpoints_open(detector):
     assert Bundle(SHIPPED / "scd-nano").manifest.format_version == 1
     assert b'format_version\\":1' in find_weights("scd-nano").read_bytes()
     assert load_checkpoint(find_weights("scd-nano")).spec == detector.spec
+
+
+def test_a_format_2_bundle_opens(lswvanet_export, tmp_path):
+    old = shutil.copytree(lswvanet_export[1], tmp_path / "old")
+    manifest = json.loads((old / "manifest.json").read_text())
+    del manifest["model"]["score"], manifest["model"]["dated"]
+    (old / "manifest.json").write_text(json.dumps(manifest | {"format_version": 2}))
+    assert Bundle(old).manifest.model == Bundle(lswvanet_export[1]).manifest.model
 
 
 def test_graphs_that_disagree_with_pytorch_are_not_written(tmp_path, monkeypatch):

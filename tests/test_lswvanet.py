@@ -6,11 +6,12 @@ import torch
 
 from scd_edge.export.cost import count_cost
 from scd_edge.models import MODELS, create_model
-from scd_edge.models.base import Lesson
+from scd_edge.models.base import Batch, Lesson
 from scd_edge.models.checkpoint import untrained_checkpoint
 from scd_edge.models.losses import contrastive_loss
 from scd_edge.models.lswvam import PARTS, PartConvolutions
 from scd_edge.models.rounding import round_filters
+from scd_edge.models.sfsl import Sfsl
 
 
 def cell_loss(distance, label, gamma):
@@ -71,12 +72,13 @@ def test_each_part_is_convolved_alone_with_its_own_filters(down, across):
     torch.testing.assert_close(layer(features), expected, atol=1e-3, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "scd-nano"])
+@pytest.mark.parametrize("name", [name for name in MODELS if issubclass(MODELS[name], Sfsl)])
 def test_every_neck_scores_and_learns(name):
     network = untrained_checkpoint(name).network
     network.backbone.requires_grad_(False)
     before, after = torch.randint(256, (2, 1, 64, 96, 3), dtype=torch.uint8)
-    network.loss(before, after, torch.zeros(1, 64, 96), Lesson(0, 2, summed=False)).backward()
+    batch = Batch(before, after, torch.zeros(1, 64, 96), torch.zeros(1, 2, 64, 96))
+    network.loss(batch, Lesson(0, gamma=2, temperature=1, summed=False)).backward()
     gradients = [p.grad for p in network.parameters() if p.requires_grad]
     assert all(gradient is not None and gradient.isfinite().all() for gradient in gradients)
     with torch.no_grad():

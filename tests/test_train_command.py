@@ -19,6 +19,14 @@ FORMAT_1_SETTINGS = [
     *("model", "seed", "steps", "batch_pairs", "crop_px", "backbone_rate", "head_rate"),
     *("weight_decay", "shares", "held_out", "trained_on", "terms"),
 ]
+OLD_SETTINGS = {
+    1: FORMAT_1_SETTINGS,
+    2: [
+        *FORMAT_1_SETTINGS,
+        *("augmentation", "optimiser", "momentum", "warm_up_share", "decay_power", "gamma"),
+        *("max_gradient_norm", "sum_loss", "validate_every", "patience", "storage"),
+    ],
+}
 
 
 @pytest.fixture
@@ -53,7 +61,7 @@ def test_train_then_score_then_export_then_detect(data, tmp_path, empty_yard, ya
     assert "another recipe" in refusal("scd", "train", *arguments, "--seed", 1)
 
 
-@pytest.mark.parametrize("state_format", [1, 2])
+@pytest.mark.parametrize("state_format", [1, 2, 3])
 def test_a_killed_run_resumes_to_the_very_same_weights(data, tmp_path, monkeypatch, state_format):
     def start():
         return load_checkpoint(find_weights("scd-nano"))
@@ -67,12 +75,14 @@ def test_a_killed_run_resumes_to_the_very_same_weights(data, tmp_path, monkeypat
     monkeypatch.setattr(trainer, "SAVE_EVERY_S", 0)
     with pytest.raises(KeyboardInterrupt):
         trainer.train(QUICK, data, tmp_path / "killed", start(), kill)
-    if state_format == 1:
+    if state_format < 3:
         state = torch.load(tmp_path / "killed/state.pt")
-        del state["f1_history"], state["best_weights"]
+        del state["aids"]
+        if state_format == 1:
+            del state["f1_history"], state["best_weights"]
         recipe = state["identity"]["recipe"]
-        state["identity"]["recipe"] = {key: recipe[key] for key in FORMAT_1_SETTINGS}
-        torch.save(state | {"format_version": 1}, tmp_path / "killed/state.pt")
+        state["identity"]["recipe"] = {key: recipe[key] for key in OLD_SETTINGS[state_format]}
+        torch.save(state | {"format_version": state_format}, tmp_path / "killed/state.pt")
     steps = []
     resumed = trainer.train(QUICK, data, tmp_path / "killed", start(), lambda s, _: steps.append(s))
     assert steps == [4, 5, 6]
@@ -127,12 +137,14 @@ def test_a_run_stops_when_patience_runs_out_and_keeps_its_best(data, tmp_path, m
 
 
 def test_batches_follow_the_seed(data):
-    def batch(seed, step):
-        return Batches(find_scenes(data), QUICK.model_copy(update={"seed": seed})).at(step)
+    scenes = find_scenes(data, QUICK)
 
-    assert len({scene.kind for scene in find_scenes(data)}) == 4
+    def batch(seed, step):
+        return Batches(scenes, QUICK.model_copy(update={"seed": seed}))[step][0]
+
+    assert len({scene.kind for scene in find_scenes(data, QUICK)}) == 4
     for step in range(40):
-        before, after, masks = batch(0, step)
+        before, after, masks, _ = batch(0, step)
         assert before.shape == after.shape == (*masks.shape, 3) == (2, 64, 64, 3)
         assert set(np.unique(masks)) <= {0, 128, 255}
         np.testing.assert_array_equal(batch(0, step)[0], before)
@@ -141,7 +153,7 @@ def test_batches_follow_the_seed(data):
 
 def test_the_shipped_recipe_holds_out_every_kind_of_scene(real_data, pytestconfig):
     recipe = read_recipe(TrainingRecipe, pytestconfig.rootpath / "training/scd-nano.yaml")
-    scenes, held_out = split_scenes(find_scenes(real_data / "train"), recipe.held_out)
+    scenes, held_out = split_scenes(find_scenes(real_data / "train", recipe), recipe.held_out)
     assert (
         {scene.kind for scene in held_out} == {scene.kind for scene in scenes} == set(recipe.shares)
     )
@@ -157,4 +169,5 @@ def test_bad_input_gets_one_line(data, tmp_path):
     assert "not valid YAML" in train(data, "--recipe", "broken.yaml")
     assert "steps cannot be 0" in train(data, "--steps", 0)
     assert "not sfsl" in train(data, "--model", "sfsl", "--weights", "scd-nano")
+    assert "bits cannot be" in train(data, "--model", "hashscd", "--set", "options.bits=7")
     assert "no training data" in train(data / "pairs/t0")

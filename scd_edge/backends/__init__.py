@@ -10,6 +10,7 @@ from scd_edge.backends.base import Backend
 from scd_edge.bundle import Bundle
 from scd_edge.catalogue import find_bundle, find_weights
 from scd_edge.errors import ModelError, needs_extra
+from scd_edge.spec import ModelSpec
 
 Model = str | os.PathLike[str]
 
@@ -75,17 +76,21 @@ def open_backend(model: Model, name: str = "auto", timing_only: bool = False) ->
     """A back end asked for by name is used or fails. `auto` takes the fastest that works."""
     if name not in NAMES:
         raise ModelError(f"there is no back end {name!r}; choose from {', '.join(NAMES)}")
-    if name == "torch":
-        return _torch(model)
-    if name == "auto" and Path(model).suffix == ".safetensors":
-        return _because("the model is a checkpoint", _torch(model))
+    if name == "torch" or (name == "auto" and Path(model).suffix == ".safetensors"):
+        backend = _torch(model)
+        _require_trained(model, backend.spec, timing_only)
+        return backend if name == "torch" else _because("the model is a checkpoint", backend)
     bundle = Bundle(find_bundle(model))
-    if not (bundle.manifest.model.trained or timing_only):
+    _require_trained(model, bundle.manifest.model, timing_only)
+    return _choose(bundle) if name == "auto" else _checked(BUNDLE_BACKENDS[name], bundle)
+
+
+def _require_trained(model: Model, spec: ModelSpec, timing_only: bool) -> None:
+    if not (spec.trained or timing_only):
         raise ModelError(
             f"{model} has random weights, and is for timing only; "
             "train it with `scd train`, and export it with --weights"
         )
-    return _choose(bundle) if name == "auto" else _checked(BUNDLE_BACKENDS[name], bundle)
 
 
 def _choose(bundle: Bundle) -> Backend:

@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from scd_edge.bundle import Bundle, Target
+from scd_edge.bundle import Bundle, Part, Target, encoder_part
+from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.errors import ModelError
 from scd_edge.scoring import overlap
-from scd_edge.spec import ModelSpec, Precision
+from scd_edge.spec import Date, ModelSpec, Precision
 
 # Far below what rounding to INT8 costs, and far above what a broken kernel gives.
 MIN_KNOWN_ANSWER_OVERLAP = 0.7
@@ -32,16 +33,16 @@ class Backend(ABC):
     reason = "asked for by name"
 
     @abstractmethod
-    def run_encoder(self, image: np.ndarray) -> Grid:
+    def run_encoder(self, image: np.ndarray, part: Part) -> Grid:
         """uint8 RGB (height, width, 3) -> uint8 0/1 bits, or float32 vectors."""
 
     @abstractmethod
     def run_comparer(self, *grids: Grid) -> np.ndarray:
         """The XOR of two grids of bits, or two grids of vectors -> float32 (height, width)."""
 
-    def encode(self, image: np.ndarray) -> Grid:
+    def encode(self, image: np.ndarray, date: Date = "after") -> Grid:
         """An image at a working size -> its vectors, or its bits packed into bytes."""
-        grid = self.run_encoder(np.ascontiguousarray(image))
+        grid = self.run_encoder(np.ascontiguousarray(image), encoder_part(self.spec, date))
         if self.spec.signature == "vectors":
             return grid
         # Packing one flat array is vectorised; packing along an axis is not.
@@ -54,10 +55,13 @@ class Backend(ABC):
         differences = np.unpackbits(before ^ after, bitorder="little")
         return self.run_comparer(differences.reshape(*after.shape[:2], -1))
 
+    def compare_images(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return self.compare(self.encode(before, "before"), self.encode(after))
+
     def check_against(self, bundle: Bundle) -> None:
         """Refuse to work if this machine does not reproduce the bundle's known answer."""
         before, after, expected = bundle.known_answer()
-        found = overlap(self.compare(self.encode(before), self.encode(after)), expected)
+        found = overlap(self.compare_images(before, after), expected)
         if not found >= MIN_KNOWN_ANSWER_OVERLAP:
             raise ModelError(
                 f"{self.name} gives wrong results for {bundle.folder} on this machine (overlap "
@@ -70,5 +74,5 @@ def usable_cores() -> int:
 
 
 def threads_for(spec: ModelSpec) -> int:
-    """The layers of a hash model are so small that they gain nothing from more than four."""
-    return min(4, usable_cores()) if spec.signature == "bits" else usable_cores()
+    """The default model's layers are so small that they gain nothing from more than four."""
+    return min(4, usable_cores()) if spec.name == DEFAULT_MODEL else usable_cores()

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 
 from scd_edge.backends.base import Backend, threads_for
-from scd_edge.bundle import COMPARER_INPUTS, Bundle, Target
+from scd_edge.bundle import COMPARER_INPUTS, Bundle, Part, Target, parts_of
 from scd_edge.errors import ModelError
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -18,16 +18,18 @@ class OnnxRuntimeBackend(Backend):
         self.precision = bundle.manifest.precision[target]
         self.device = "CUDA" if provider == CUDA else "CPU"
         threads = threads_for(self.spec)
-        self._encoder = open_session(bundle.graph(target, "encoder"), threads, provider)
-        self._comparer = open_session(bundle.graph(target, "comparer"), threads, provider)
+        self._sessions = {
+            part: open_session(bundle.graph(target, part), threads, provider)
+            for part in parts_of(self.spec)
+        }
 
-    def run_encoder(self, image: np.ndarray) -> np.ndarray:
-        return self._encoder.run(None, {"image": image[None]})[0][0]
+    def run_encoder(self, image: np.ndarray, part: Part) -> np.ndarray:
+        return self._sessions[part].run(None, {"image": image[None]})[0][0]
 
     def run_comparer(self, *grids: np.ndarray) -> np.ndarray:
         names = COMPARER_INPUTS[self.spec.signature]
         inputs = {name: grid[None] for name, grid in zip(names, grids, strict=True)}
-        return self._comparer.run(None, inputs)[0][0]
+        return self._sessions["comparer"].run(None, inputs)[0][0]
 
 
 def has_cuda() -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from scd_edge.backends.base import SHAPES_KEPT, Backend, threads_for
-from scd_edge.bundle import Bundle, Part
+from scd_edge.bundle import Bundle, Part, parts_of
 
 CONVERTER = "openvino.tools.ovc"
 
@@ -34,10 +34,10 @@ class OpenVinoBackend(Backend):
         self.spec = bundle.manifest.model
         self.precision = bundle.manifest.precision["cpu"]
         self._lock = threading.Lock()
-        self._request = lru_cache(2 * SHAPES_KEPT)(self._compile)
+        self._request = lru_cache(len(parts_of(self.spec)) * SHAPES_KEPT)(self._compile)
 
-    def run_encoder(self, image: np.ndarray) -> np.ndarray:
-        return self._run("encoder", image)
+    def run_encoder(self, image: np.ndarray, part: Part) -> np.ndarray:
+        return self._run(part, image)
 
     def run_comparer(self, *grids: np.ndarray) -> np.ndarray:
         return self._run("comparer", *grids)
@@ -56,6 +56,6 @@ class OpenVinoBackend(Backend):
             "ENABLE_CPU_PINNING": False,
         }
         # Left alone, the plugin computes in the 16-bit floats that the CPU has, if any.
-        if (self.precision, part) != ("fp16", "encoder"):
+        if self.precision != "fp16" or part == "comparer":
             config["INFERENCE_PRECISION_HINT"] = "f32"
         return self._core.compile_model(model, "CPU", config).create_infer_request()

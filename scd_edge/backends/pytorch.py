@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from scd_edge.backends.base import SHAPES_KEPT, Backend, Grid
+from scd_edge.bundle import Part, parts_of
 from scd_edge.models.base import HashModel
 from scd_edge.models.checkpoint import Checkpoint
 from scd_edge.spec import Precision
@@ -28,8 +29,8 @@ class TorchBackend(Backend):
         if device != "cpu":
             self.device = torch.cuda.get_device_name()
 
-    def run_encoder(self, image: np.ndarray) -> Grid:
-        grid = self._run(self._network.encode, image)
+    def run_encoder(self, image: np.ndarray, part: Part) -> Grid:
+        grid = self._run(self._network.encode if part == "encoder" else self._encode_before, image)
         if self.spec.signature == "bits":
             return grid.to(torch.uint8).contiguous().cpu().numpy()
         return grid.numpy() if grid.is_cpu else grid
@@ -38,6 +39,9 @@ class TorchBackend(Backend):
         network = self._network
         function = network.decode if isinstance(network, HashModel) else network.compare
         return self._run(function, *grids).float().cpu().numpy()
+
+    def _encode_before(self, images: Tensor) -> Tensor:
+        return self._network.encode(images, "before")
 
     @torch.inference_mode()
     def _run(self, function: Callable[..., Tensor], *arrays: Grid) -> Tensor:
@@ -53,7 +57,7 @@ class TorchGraphBackend(TorchBackend):
         super().__init__(checkpoint, "cuda")
         self._network.to(torch.float16, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._lock = threading.Lock()
-        self._recording = lru_cache(2 * SHAPES_KEPT)(_Recording)
+        self._recording = lru_cache(len(parts_of(self.spec)) * SHAPES_KEPT)(_Recording)
 
     @torch.inference_mode()
     def _run(self, function: Callable[..., Tensor], *arrays: Grid) -> Tensor:

@@ -1,4 +1,4 @@
-"""A bundle on TensorRT 10.3 or later, with a pair of engines for each image size in use."""
+"""A bundle on TensorRT 10.3 or later, with a set of engines for each image size in use."""
 
 import logging
 import threading
@@ -11,7 +11,7 @@ import numpy as np
 from scd_edge.backends.base import SHAPES_KEPT, Backend, Grid
 from scd_edge.backends.engines import EngineFile, Profile, Shape, build_plan, import_tensorrt
 from scd_edge.backends.gpu import DeviceArray, Gpu
-from scd_edge.bundle import COMPARER_INPUTS, PARTS, Bundle, Part, graph_file
+from scd_edge.bundle import COMPARER_INPUTS, Bundle, Part, graph_file, parts_of
 from scd_edge.errors import ModelError
 from scd_edge.images import size_of, working_size
 
@@ -33,9 +33,9 @@ class TensorRtBackend(Backend):
         self._lock = threading.Lock()
         self._engines = lru_cache(SHAPES_KEPT)(self._load_or_build)
 
-    def run_encoder(self, image: np.ndarray) -> Grid:
+    def run_encoder(self, image: np.ndarray, part: Part) -> Grid:
         with self._lock:
-            return self._engines(size_of(image)).run_encoder(image)
+            return self._engines(size_of(image)).run_encoder(image, part)
 
     def run_comparer(self, *grids: Grid) -> np.ndarray:
         rows, columns, _ = grids[0].shape
@@ -48,12 +48,13 @@ class TensorRtBackend(Backend):
         with self._lock:
             self._engines(working_size(USUAL_CAMERA, self.spec.working_side))
 
-    def _load_or_build(self, size_wh: tuple[int, int]) -> "_EnginePair":
+    def _load_or_build(self, size_wh: tuple[int, int]) -> "_Engines":
         check_wh = size_of(self.bundle.known_answer()[0])
-        profiles = {p: Profile(self._shape(p, size_wh), self._shape(p, check_wh)) for p in PARTS}
-        files = {part: self._file(part, profiles[part]) for part in PARTS}
-        kept = {part: plan for part in PARTS if (plan := files[part].read())}
-        if len(kept) == len(PARTS):
+        parts = parts_of(self.spec)
+        profiles = {p: Profile(self._shape(p, size_wh), self._shape(p, check_wh)) for p in parts}
+        files = {part: self._file(part, profiles[part]) for part in parts}
+        kept = {part: plan for part in parts if (plan := files[part].read())}
+        if len(kept) == len(parts):
             try:
                 return self._checked(kept)
             except ModelError:
@@ -68,25 +69,27 @@ class TensorRtBackend(Backend):
                 profiles[part],
                 files[part].timings,
             )
-            for part in PARTS
+            for part in parts
         }
         engines = self._checked(plans)
-        for part in PARTS:
+        for part in parts:
             files[part].write(plans[part])
             log.info("engine: %s", files[part].path)
         return engines
 
-    def _checked(self, plans: dict[Part, bytes]) -> "_EnginePair":
-        engines = {part: self._runtime.deserialize_cuda_engine(plans[part]) for part in PARTS}
+    def _checked(self, plans: dict[Part, bytes]) -> "_Engines":
+        engines = {
+            part: self._runtime.deserialize_cuda_engine(plan) for part, plan in plans.items()
+        }
         if any(engine is None for engine in engines.values()):
             raise ModelError("TensorRT could not load its engine; free some of the GPU's memory")
         # Contexts of their own, whose memory goes when the check is done.
-        _EnginePair(self, self._trt, self._gpu, engines).check_against(self.bundle)
-        return _EnginePair(self, self._trt, self._gpu, engines)
+        _Engines(self, self._trt, self._gpu, engines).check_against(self.bundle)
+        return _Engines(self, self._trt, self._gpu, engines)
 
     def _shape(self, part: Part, size_wh: tuple[int, int]) -> Shape:
         (width, height), cell = size_wh, self.spec.cell_px
-        if part == "encoder":
+        if part != "comparer":
             return 1, height, width, 3
         return 1, height // cell, width // cell, self.spec.channels
 
@@ -100,8 +103,8 @@ class TensorRtBackend(Backend):
         return EngineFile(label, graph, profile, machine)
 
 
-class _EnginePair(Backend):
-    """The two engines, bound to the first shapes that they are given."""
+class _Engines(Backend):
+    """A bundle's engines, bound to the first shapes that they are given."""
 
     name = "tensorrt"
 
@@ -110,8 +113,8 @@ class _EnginePair(Backend):
         self._trt, self._gpu, self._engines = trt, gpu, engines
         self._bindings: dict[Part, _Binding] = {}
 
-    def run_encoder(self, image: np.ndarray) -> Grid:
-        binding = self._binding("encoder", image.shape, ("image",), self.spec.signature)
+    def run_encoder(self, image: np.ndarray, part: Part) -> Grid:
+        binding = self._binding(part, image.shape, ("image",), self.spec.signature)
         return binding.run((image,), stay_on_gpu=self.spec.signature == "vectors")
 
     def run_comparer(self, *grids: Grid) -> np.ndarray:

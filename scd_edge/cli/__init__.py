@@ -10,10 +10,12 @@ import typer
 from scd_edge.addresses import without_secrets
 from scd_edge.cli.compare import compare
 from scd_edge.cli.console import report_error, show_log
+from scd_edge.cli.convert import convert
 from scd_edge.cli.doctor import doctor
 from scd_edge.cli.evaluate import evaluate
 from scd_edge.cli.export import export
 from scd_edge.cli.history import history
+from scd_edge.cli.label_study import label_study
 from scd_edge.cli.run import run
 from scd_edge.cli.train import train
 from scd_edge.errors import ScdError
@@ -25,6 +27,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "eval": evaluate,
     "export": export,
     "train": train,
+    "label-study": label_study,
+    "convert": convert,
     "doctor": doctor,
 }
 

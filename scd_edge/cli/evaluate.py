@@ -1,7 +1,7 @@
 """`scd eval`"""
 
 import json
-from collections.abc import Iterator
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,80 +9,110 @@ from typer import Argument, Option
 
 from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.cli.console import progress_bar
-from scd_edge.cli.options import BackendOption, ModelOption, ThresholdOption, announce
-from scd_edge.errors import InputError, ShapeError
+from scd_edge.cli.options import (
+    BackendOption,
+    ChangedOption,
+    FoldOption,
+    ModelOption,
+    ThresholdOption,
+    announce,
+)
+from scd_edge.errors import InputError, needs_extra
 
 if TYPE_CHECKING:
     from numpy import ndarray
 
+    from scd_edge.datasets import DataSet
     from scd_edge.detector import Detector
+    from scd_edge.scoring import SetScore
 
-PROTOCOL = "F1 of the changed class for each pair, at its mask's size, averaged over pairs"
+log = logging.getLogger(__name__)
 
 
 def evaluate(
-    data: Annotated[Path, Argument(help="A folder of t0/, t1/ and mask/, or a folder of those.")],
+    data: Annotated[
+        Path, Argument(help="A folder of t0/, t1/ and mask/, a public data set, or several.")
+    ],
     model: ModelOption = DEFAULT_MODEL,
     backend: BackendOption = "auto",
     threshold: ThresholdOption = None,
+    protocol: Annotated[str, Option(help="per-pair, pooled or two-class.")] = "per-pair",
+    split: Annotated[str, Option(help="test, train or all, where the data has a split.")] = "test",
+    fold: FoldOption = None,
+    changed: ChangedOption = None,
+    out: Annotated[
+        Path | None, Option(help="Write scores.json, precision-recall.png and worst.jpg here.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
 ) -> None:
     """Score a model on labelled pairs."""
+    from scd_edge.datasets import Selection, labelled_sets
     from scd_edge.detector import Detector
-    from scd_edge.pairs import labelled_files, labelled_sets
-    from scd_edge.scoring import mean_f1, score_set
+    from scd_edge.evaluation import save_worst_pairs
+    from scd_edge.files import write_whole
+    from scd_edge.scoring import PROTOCOLS, mean_f1
+    from scd_edge.settings import read_recipe
 
-    sets = {folder.resolve().name: labelled_files(folder) for folder in labelled_sets(data)}
-    if not sets:
-        raise InputError(f"{data} holds no labelled pairs; it needs t0/, t1/ and mask/")
+    if protocol not in PROTOCOLS:
+        raise InputError(f"there is no protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}")
+    if out:
+        with needs_extra("train"):
+            from scd_edge import plots
+    sets = labelled_sets(
+        data, read_recipe(Selection, None, split=split, fold=fold, changed=changed)
+    )
     detector = Detector(model, backend, threshold)
-    scores = {
-        name: score_set(_scores_and_masks(detector, name, files), [detector.threshold])
-        for name, files in sets.items()
-    }
+    scored = [(found, _score(detector, found)) for found in sets]
     announce(detector)
-    mean = mean_f1(scores.values())
+    scores = {found.name: score for found, score in scored}
     result = {
         "model": str(detector),
-        "protocol": PROTOCOL,
-        "sets": {
-            name: {"pairs": score.pairs, "f1": _only(score.f1), "flagged": _only(score.flagged)}
-            for name, score in scores.items()
-        },
-        "mean_f1": _only(mean),
+        "protocol": PROTOCOLS[protocol],
+        "sets": {found.name: _row(found, score, protocol) for found, score in scored},
+        "mean_f1": _first(mean_f1(scores, protocol)),
     }
     print(json.dumps(result) if as_json else _table(result))
+    if out:
+        write_whole(out / "scores.json", json.dumps(result, indent=1).encode())
+        title = f"{detector}. Pixels are pooled, and a dot marks the threshold."
+        plots.precision_recall(scores, title, out / "precision-recall.png")
+        save_worst_pairs(detector, scored, out / "worst.jpg")
+        log.info("the scores, their plot and the worst pairs are in %s", out)
 
 
-def _scores_and_masks(
-    detector: "Detector", name: str, files: dict[str, list[Path]]
-) -> Iterator[tuple["ndarray", "ndarray"]]:
-    from scd_edge.pairs import read_pair
+def _score(detector: "Detector", found: "DataSet") -> "SetScore":
+    from scd_edge.evaluation import score_pairs
 
-    with progress_bar(name, len(files)) as report:
-        for done, paths in enumerate(files.values()):
-            report(done, "")
-            pair = read_pair(*paths)
-            try:
-                yield detector.compare(pair.before, pair.after).coarse_score, pair.mask
-            except ShapeError as error:
-                raise InputError(f"{paths[1]}: {error}") from None
+    with progress_bar(found.name, len(found.pairs)) as report:
+        return score_pairs(detector, found.pairs, lambda done: report(done, ""))
 
 
-def _only(values: "ndarray | None") -> float | None:
-    return None if values is None else values.item()
+def _row(found: "DataSet", score: "SetScore", protocol: str) -> dict[str, Any]:
+    return {
+        "pairs": score.pairs,
+        "f1": _first(score.f1_under(protocol)),
+        "iou": _first(score.iou_under(protocol)),
+        "flagged": _first(score.flagged),
+        "layout": found.layout,
+        "split": found.split,
+    }
+
+
+def _first(values: "ndarray | None") -> float | None:
+    return None if values is None else values[0].item()
 
 
 def _table(result: dict[str, Any]) -> str:
-    def f1(value: float | None) -> str:
-        return "-" if value is None else f"{value:.3f}"
+    def figure(value: float | None) -> str:
+        return "    -" if value is None else f"{value:.3f}"
 
     width = max(map(len, [*result["sets"], "mean"]))
     rows = [
-        f"{name:{width}}  {row['pairs']:5}  {f1(row['f1']):>5}  {row['flagged']:7.3%}"
+        f"{name:{width}}  {row['pairs']:5}  {figure(row['f1'])}  {row['flagged']:7.3%}  "
+        f"{figure(row['iou'])}  {row['split']:5}  {row['layout']}"
         for name, row in result["sets"].items()
     ]
-    head = f"{'set':{width}}  pairs     F1  flagged"
-    mean = f"{'mean':{width}}         {f1(result['mean_f1']):>5}"
-    key = f"{PROTOCOL}.\nflagged: the share of unchanged pixels called changed."
+    head = f"{'set':{width}}  pairs     F1  flagged    IoU  split  read as"
+    mean = f"{'mean':{width}}         {figure(result['mean_f1'])}"
+    key = f"{result['protocol']}.\nflagged: the share of unchanged pixels called changed."
     return "\n".join([head, *rows, mean, "", key])

@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
 import logging
-from typing import TYPE_CHECKING, Annotated
+import re
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
+
+from scd_edge.errors import InputError
 
 if TYPE_CHECKING:
     from scd_edge.detector import Detector
@@ -17,6 +20,31 @@ BackendOption = Annotated[str, Option(help=BACKEND_HELP)]
 ThresholdOption = Annotated[
     float | None, Option(help="0..1; lower finds more.", show_default="the model's own")
 ]
+FoldOption = Annotated[
+    int | None, Option(help="Which of PCD's or PSCD's five folds, 0 to 4.", show_default="0")
+]
+ChangedOption = Annotated[
+    str | None,
+    Option(help="white or black: what marks change in the masks.", show_default="the layout's"),
+]
+SetOption = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Any key of a recipe, such as options.bits=32."),
+]
+
+
+def assigned(assignments: list[str] | None, **options: object) -> dict[str, Any]:
+    """`a.b=1` -> {"a": {"b": "1"}}, and then the options that were given."""
+    values: dict[str, Any] = {}
+    for assignment in assignments or []:
+        if not (found := re.fullmatch(r"(?:(\w+)\.)?(\w+)=(.+)", assignment)):
+            raise InputError(f"--set cannot be {assignment!r}; write it as KEY=VALUE")
+        heading, key, value = found.groups()
+        if heading:
+            earlier = values.get(heading)
+            key, value = heading, (earlier if isinstance(earlier, dict) else {}) | {key: value}
+        values[key] = value
+    return values | {key: value for key, value in options.items() if value is not None}
 
 
 def announce(detector: "Detector") -> None:

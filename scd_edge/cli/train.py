@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from scd_edge.cli.console import progress_bar
+from scd_edge.cli.options import ChangedOption, FoldOption, SetOption, assigned
 from scd_edge.errors import InputError, needs_extra
 
 
@@ -17,15 +18,24 @@ def train(
     weights: Annotated[
         str | None, Option(help="Start from this checkpoint, or from a shipped model by name.")
     ] = None,
-    steps: Annotated[int | None, Option(show_default="6000 for scd-nano, else 3000")] = None,
+    steps: Annotated[int | None, Option(show_default="the model's own")] = None,
     seed: Annotated[int | None, Option(show_default="0")] = None,
+    unlabelled: Annotated[
+        Path | None, Option(help="Pairs in t0/ and t1/, with no masks, for simsac to adapt to.")
+    ] = None,
+    fold: FoldOption = None,
+    changed: ChangedOption = None,
+    assignments: SetOption = None,
 ) -> None:
     """Train a model, and choose its threshold on scenes that it has not seen."""
     from scd_edge.catalogue import find_weights
     from scd_edge.settings import read_recipe
     from scd_edge.training.recipe import TrainingRecipe
 
-    settings = read_recipe(TrainingRecipe, recipe, model=model, steps=steps, seed=seed)
+    overrides = assigned(
+        assignments, model=model, steps=steps, seed=seed, fold=fold, changed=changed
+    )
+    settings = read_recipe(TrainingRecipe, recipe, **overrides)
     weights_path = find_weights(weights) if weights else None
     with needs_extra("train"):
         from scd_edge.models.checkpoint import load_checkpoint
@@ -37,9 +47,7 @@ def train(
             raise InputError(
                 f"{weights} is {start.spec.name}, not {settings.model}; name the same model"
             )
-        settings = read_recipe(
-            TrainingRecipe, recipe, model=start.spec.name, steps=steps, seed=seed
-        )
+        settings = read_recipe(TrainingRecipe, recipe, **overrides | {"model": start.spec.name})
 
     with progress_bar("training", settings.steps) as report:
         path = trainer.train(
@@ -48,5 +56,7 @@ def train(
             out,
             start,
             on_step=lambda step, loss: report(step, f"loss {loss:.3g}"),
+            unlabelled=unlabelled,
         )
-    print(path)
+    if path:
+        print(path)

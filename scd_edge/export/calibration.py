@@ -14,7 +14,7 @@ from scd_edge.bundle import CALIBRATION_FILE, Part
 from scd_edge.catalogue import SHIPPED
 from scd_edge.errors import InputError
 from scd_edge.export.samples import Sample
-from scd_edge.export.tracing import element_types, float_tail
+from scd_edge.export.tracing import element_types, exact_nodes
 from scd_edge.models.checkpoint import Checkpoint
 from scd_edge.settings import Settings
 from scd_edge.spec import ModelSpec
@@ -34,23 +34,24 @@ def calibrate(
     network = checkpoint.network
 
     def comparer_inputs(sample: Sample) -> list[torch.Tensor]:
-        before, after = (
-            network.encode(torch.tensor(x[None])) for x in (sample.before, sample.after)
-        )
+        before = network.encode(torch.tensor(sample.before[None]), "before")
+        after = network.encode(torch.tensor(sample.after[None]))
         if network.signature == "bits":
             return [(before - after).abs().permute(0, 3, 1, 2)]
         return [before, after]
 
+    def encoder_inputs(sample: Sample) -> list[torch.Tensor]:
+        return [network.normalise(torch.tensor(sample.before[None]))]
+
     with torch.inference_mode():
-        pixels = ([network.normalise(torch.tensor(s.before[None]))] for s in samples)
-        return Calibration(
-            weights_sha256=checkpoint.spec.weights_sha256,
-            images=len(samples),
-            ranges={
-                "encoder": _measure(bodies["encoder"], pixels),
-                "comparer": _measure(bodies["comparer"], map(comparer_inputs, samples)),
-            },
-        )
+        ranges = {
+            part: _measure(
+                body, map(comparer_inputs if part == "comparer" else encoder_inputs, samples)
+            )
+            for part, body in bodies.items()
+        }
+    weights = checkpoint.spec.weights_sha256
+    return Calibration(weights_sha256=weights, images=len(samples), ranges=ranges)
 
 
 def shipped_calibration(spec: ModelSpec) -> Calibration:
@@ -65,7 +66,7 @@ def shipped_calibration(spec: ModelSpec) -> Calibration:
 
 
 def _measure(body: onnx.ModelProto, inputs: Iterable[list[torch.Tensor]]) -> Ranges:
-    if len(float_tail(body)) == len(body.graph.node):
+    if len(exact_nodes(body)) == len(body.graph.node):
         return {}  # nothing to quantise
     model, types = copy.deepcopy(body), element_types(body)
     graph = model.graph

@@ -11,12 +11,12 @@ from scd_edge.backends.pytorch import TorchBackend
 from scd_edge.bundle import (
     CALIBRATION_FILE,
     CHECK_FILE,
-    PARTS,
     Bundle,
     Part,
     Target,
     graph_file,
     known_answer_file,
+    parts_of,
     write_bundle,
 )
 from scd_edge.catalogue import MANIFEST_FILE
@@ -42,7 +42,11 @@ def export(checkpoint: Checkpoint, recipe: ExportRecipe, out: Path, data: Path |
     spec = checkpoint.spec.model_copy(update={"working_side": recipe.imgsz})
     drawn = drawn_pairs(recipe.imgsz)
     real = real_pairs(data, recipe.imgsz) if data else []
-    labelled = labelled_pairs(data, recipe.imgsz) if data else []
+    try:
+        labelled = labelled_pairs(data, recipe.imgsz) if data else []
+    except InputError as error:  # its pictures still serve to calibrate
+        log.warning("the F1 lost is not measured: %s", str(error).rsplit("; ", 1)[0])
+        labelled = []
     needs_ranges = "int8" in recipe.targets.values()
     calibration = shipped_calibration(spec) if needs_ranges and spec.trained and not real else None
 
@@ -74,12 +78,12 @@ def bundle_files(
             bodies[part], part, checkpoint.spec, target, precision, calibration
         )
         for target, precision in targets.items()
-        for part in PARTS
+        for part in bodies
     }
     if calibration:
         files[CALIBRATION_FILE] = f"{calibration.model_dump_json(indent=1)}\n".encode()
     original, known = TorchBackend(checkpoint), drawn_pairs(KNOWN_ANSWER_SIDE)[0]
-    answer = original.compare(original.encode(known.before), original.encode(known.after))
+    answer = original.compare_images(known.before, known.after)
     return files | {CHECK_FILE: known_answer_file(known.before, known.after, answer)}
 
 
@@ -93,10 +97,11 @@ def _require_replaceable(out: Path) -> None:
 
 def _require_agreement(bundle: Bundle, original: TorchBackend, samples: list[Sample]) -> None:
     expected, manifest = collect_answers(original, samples), bundle.manifest
+    parts = parts_of(manifest.model)
     # Without INT8, the two targets have the very same graphs.
     twins: dict[tuple[str, ...], list[Target]] = {}
     for target in manifest.precision:
-        graphs = tuple(manifest.sha256[graph_file(target, part)] for part in PARTS)
+        graphs = tuple(manifest.sha256[graph_file(target, part)] for part in parts)
         twins.setdefault(graphs, []).append(target)
     for targets in twins.values():
         exported = OnnxRuntimeBackend(bundle, targets[0])
@@ -110,7 +115,7 @@ def _require_agreement(bundle: Bundle, original: TorchBackend, samples: list[Sam
                 "or for int8 more varied --data"
             )
         exported.check_against(bundle)
-        megabytes = sum(len(bundle.graph(targets[0], part)) for part in PARTS) / 1e6
+        megabytes = sum(len(bundle.graph(targets[0], part)) for part in parts) / 1e6
         log.info("%s, %s: %.1f MB; against PyTorch: %s", names, precision, megabytes, agreement)
         if found.f1 is not None and expected.f1 is not None:
             count = sum(sample.mask is not None for sample in samples)

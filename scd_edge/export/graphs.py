@@ -29,6 +29,7 @@ def build_graph(
     calibration: Calibration | None,
 ) -> bytes:
     ranges = calibration.ranges[part] if calibration and precision == "int8" else None
+    part = "encoder" if part == "before_encoder" else part  # their ends are the same
     if ranges and target == "cpu":
         model = _all_integer(body, part, spec, ranges)
     else:
@@ -72,7 +73,8 @@ def _all_integer(
 ) -> onnx.ModelProto:
     """INT8 for a CPU, with no pass over the image or the bits in floating point."""
     mean, std = (spec.pixel_mean, spec.pixel_std) if part == "encoder" else (0, 1)
-    gives_bits = (part, spec.signature) == ("encoder", "bits")
+    ends_in_integers = body.graph.node[-1].op_type == "Conv"
+    gives_bits = (part, spec.signature) == ("encoder", "bits") and ends_in_integers
     # With this range the input's quantised form is the caller's own bytes.
     ranges = ranges | {BODY_INPUT: (-mean / std, (255 - mean) / std)}
     if gives_bits:
@@ -80,8 +82,8 @@ def _all_integer(
     model = to_cpu_int8(body, ranges)
     graph = model.graph
 
-    if part == "encoder" or spec.signature == "bits":
-        quantise = next(node for node in graph.node if BODY_INPUT in node.input)
+    quantisers = (node for node in graph.node if node.op_type == "QuantizeLinear")
+    if quantise := next((node for node in quantisers if BODY_INPUT in node.input), None):
         scaling = {t.name: t for t in graph.initializer if t.name in quantise.input}
         front = Chain(graph, "image" if part == "encoder" else "differences")
         if part == "encoder" and can_fold_stem(graph):
@@ -91,6 +93,8 @@ def _all_integer(
         scale, zero_point = (numpy_helper.to_array(scaling[name]) for name in quantise.input[1:])
         front.add("Transpose", perm=TO_NCHW).add("DequantizeLinear", scale, zero_point)
         front.insert(BODY_INPUT)
+    else:
+        _add_float_front(graph, part, spec)
     if gives_bits:
         dequantise = next(node for node in graph.node if BODY_OUTPUT in node.output)
         graph.node.remove(dequantise)

@@ -46,12 +46,12 @@ FLOORS: dict[Precision, Agreement] = {
 def collect_answers(backend: Backend, samples: list[Sample]) -> Answers:
     cells, scores = [], []
     for sample in samples:
-        before, after = backend.encode(sample.before), backend.encode(sample.after)
+        before, after = backend.encode(sample.before, "before"), backend.encode(sample.after)
         cells.append(np.concatenate(after[::CELL_STEP, ::CELL_STEP]))
         scores.append(backend.compare(before, after))
     labelled = [(x, s.mask) for x, s in zip(scores, samples, strict=True) if s.mask is not None]
     f1 = score_set(labelled, [backend.spec.threshold]).f1 if labelled else None
-    floor = LEAST_DISTANCE * backend.spec.threshold if backend.spec.signature == "vectors" else 0
+    floor = LEAST_DISTANCE * backend.spec.threshold if backend.spec.score == "distance" else 0
     return Answers(
         backend.spec.signature,
         np.concatenate(cells),

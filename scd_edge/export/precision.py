@@ -9,19 +9,21 @@ from onnxruntime.quantization import CalibrationMethod, QDQQuantizer, QuantType
 from onnxruntime.quantization.calibrate import TensorsData
 
 from scd_edge.export.calibration import Ranges
-from scd_edge.export.tracing import element_types, float_tail
+from scd_edge.export.tracing import element_types, exact_nodes
 from scd_edge.models.rounding import round_filters
 
 # One of these left in floats between two convolutions costs a round trip out of INT8.
 CPU_INTEGER_OPERATORS = [
-    *("Conv", "Relu", "Add", "Mul", "Sigmoid", "Resize", "MaxPool"),
+    *("Conv", "Relu", "LeakyRelu", "Add", "Mul", "Sigmoid", "Resize", "MaxPool"),
     *("Concat", "Split", "Reshape", "Transpose"),
 ]
+# Their attributes fix the type of what they give.
+OWN_TYPE_OPERATORS = ("Cast", "ConstantOfShape")
 
 
 def to_fp16(body: onnx.ModelProto) -> onnx.ModelProto:
-    """Its inputs, its output and its float tail stay FP32."""
-    model, types, tail = copy.deepcopy(body), element_types(body), float_tail(body)
+    """Its inputs, its output and its exact nodes stay FP32."""
+    model, types, exact = copy.deepcopy(body), element_types(body), exact_nodes(body)
     graph = model.graph
     constants = {tensor.name: tensor for tensor in body.graph.initializer}
     nodes: list[onnx.NodeProto] = []
@@ -44,7 +46,7 @@ def to_fp16(body: onnx.ModelProto) -> onnx.ModelProto:
         return wanted
 
     for node in map(copy.deepcopy, body.graph.node):
-        half = node.name not in tail
+        half = node.name not in exact and node.op_type not in OWN_TYPE_OPERATORS
         # ONNX fixes the type of Resize's scales.
         node.input[:] = [
             available(name, half and not (node.op_type == "Resize" and index))
@@ -112,7 +114,7 @@ def _quantised(
         activation_qType=activations,
         tensors_range=TensorsData(CalibrationMethod.MinMax, limits),
         nodes_to_quantize=[],
-        nodes_to_exclude=list(float_tail(body)),
+        nodes_to_exclude=list(exact_nodes(body) | _around_products(body)),
         op_types_to_quantize=operators,
         extra_options={"WeightSymmetric": True, **options},
     )
@@ -121,6 +123,22 @@ def _quantised(
     model = quantiser.model.model
     model.graph.ClearField("value_info")
     return model
+
+
+def _around_products(body: onnx.ModelProto) -> set[str]:
+    """What lies between a matrix product and the nearest convolutions.
+
+    Attention and correlation run in floats, so rounding these would only cost time and precision.
+    """
+    found = set()
+    for downstream in (True, False):
+        reached = set[str]()
+        for node in body.graph.node if downstream else reversed(body.graph.node):
+            near, far = (node.input, node.output) if downstream else (node.output, node.input)
+            if node.op_type == "MatMul" or (node.op_type != "Conv" and reached.intersection(near)):
+                reached.update(far)
+                found.add(node.name)
+    return found
 
 
 def _rounded(body: onnx.ModelProto, levels: int) -> onnx.ModelProto:

@@ -6,15 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from scd_edge.datasets import MASK_FOLDER_NAME, Selection, find_sets
 from scd_edge.errors import InputError
 from scd_edge.images import read_rgb, resize, size_of, working_size
-from scd_edge.pairs import (
-    folders_under,
-    labelled_files,
-    labelled_sets,
-    pictures_with_masks,
-    read_pair,
-)
+from scd_edge.pairs import folders_under, pictures_with_masks
 from scd_edge.sources.demo import DemoScene
 from scd_edge.sources.video import VideoFile
 
@@ -56,11 +51,11 @@ def real_pairs(data: Path, side: int) -> list[Sample]:
 
 
 def labelled_pairs(data: Path, side: int) -> list[Sample]:
-    """Some of the pairs in t0/, t1/ and mask/, if there are any."""
-    folders = labelled_sets(data) if (data / "mask").is_dir() or any(data.glob("*/mask")) else []
-    files = [paths for folder in folders for paths in labelled_files(folder).values()]
+    """Some of the pairs that have masks, if there are any."""
+    sets = find_sets(data, Selection(split="all"), needs_masks=False) if data.is_dir() else []
+    files = [pair for found in sets for pair in found.pairs if pair.masks]
     samples = []
-    for pair in (read_pair(*paths) for paths in _shuffled(files)[:LABELLED_PAIRS]):
+    for pair in (chosen.read() for chosen in _shuffled(files)[:LABELLED_PAIRS]):
         after = _fitted(pair.after, side)
         samples.append(Sample(resize(pair.before, size_of(after)), after, pair.mask))
     return samples
@@ -68,7 +63,7 @@ def labelled_pairs(data: Path, side: int) -> list[Sample]:
 
 def _folder_images(root: Path, side: int) -> list[np.ndarray]:
     """Folders take turns, so that one large collection does not crowd out the other scenes."""
-    folders = (folder for folder in folders_under(root) if folder.name != "mask")
+    folders = (folder for folder in folders_under(root) if not MASK_FOLDER_NAME.match(folder.name))
     turns = sorted(
         (rank, path)
         for folder in folders

@@ -31,6 +31,9 @@ def trace(network: ChangeModel) -> dict[Part, onnx.ModelProto]:
     bodies: dict[Part, onnx.ModelProto] = {
         "encoder": _trace(_Method(network, network.features), [BODY_INPUT], pixels)
     }
+    if network.dated:
+        earlier = _Method(network, network.before_features)
+        bodies["before_encoder"] = _trace(earlier, [BODY_INPUT], pixels)
     if isinstance(network, HashModel):
         grid = [1, channels, step * rows, step * columns]
         bodies["comparer"] = _trace(_Method(network, network.scores), [BODY_INPUT], grid)
@@ -48,18 +51,24 @@ def element_types(model: onnx.ModelProto) -> dict[str, int]:
     return types | {tensor.name: tensor.data_type for tensor in graph.initializer}
 
 
-def float_tail(body: onnx.ModelProto) -> set[str]:
-    """The nodes after the last convolution or matrix product: the norms and distances.
+def exact_nodes(body: onnx.ModelProto) -> set[str]:
+    """The nodes that stay FP32: they cost next to nothing, and a low precision harms them.
 
-    They cost next to nothing, and their sums are where a low precision does harm.
+    These are the norms and distances after the last convolution or matrix product, and a warp
+    with the arithmetic of its coordinates.
     """
-    tail, feeds_heavy = set(), set[str]()
+    exact, feeds_heavy, feeds_grid = set(), set[str](), set[str]()
     for node in reversed(body.graph.node):
-        if node.op_type in HEAVY_OPERATORS or feeds_heavy.intersection(node.output):
+        is_heavy = node.op_type in HEAVY_OPERATORS
+        makes_grid = not is_heavy and feeds_grid.intersection(node.output)
+        if makes_grid or node.op_type == "GridSample":
+            feeds_grid.update(node.input if makes_grid else node.input[1:])
+            exact.add(node.name)
+        if is_heavy or feeds_heavy.intersection(node.output):
             feeds_heavy.update(node.input)
         else:
-            tail.add(node.name)
-    return tail
+            exact.add(node.name)
+    return exact
 
 
 class _Method(nn.Module):

@@ -1,9 +1,15 @@
 """The networks, in PyTorch. A new model is one file and one line in MODELS."""
 
+from collections.abc import Mapping
+
 from scd_edge.errors import ModelError
 from scd_edge.models import sfsl
 from scd_edge.models.base import ChangeModel
+from scd_edge.models.drtanet import DrTanet
+from scd_edge.models.hashscd import HashScd
 from scd_edge.models.nano import Nano
+from scd_edge.models.simsac import SimSac
+from scd_edge.settings import Settings, checked
 
 MODELS: dict[str, type[ChangeModel]] = {
     "scd-nano": Nano,
@@ -15,6 +21,9 @@ MODELS: dict[str, type[ChangeModel]] = {
     "sfsl-uam": sfsl.SfslUam,
     "sfsl-sa": sfsl.SfslSa,
     "sfsl-da": sfsl.SfslDa,
+    "hashscd": HashScd,
+    "dr-tanet": DrTanet,
+    "simsac": SimSac,
 }
 
 
@@ -24,13 +33,18 @@ def model_class(name: str) -> type[ChangeModel]:
     return MODELS[name]
 
 
-def create_model(name: str, pretrained: bool = False) -> ChangeModel:
+def model_options(name: str, options: Mapping[str, object]) -> Settings:
+    return checked(model_class(name).Options, dict(options), f"the options of {name}")
+
+
+def create_model(
+    name: str, pretrained: bool = False, options: Mapping[str, object] | None = None
+) -> ChangeModel:
     """An untrained network. `pretrained` takes its backbone's weights from the model hub."""
-    kind = model_class(name)
     try:
-        return kind(pretrained)
+        return model_class(name)(model_options(name, options or {}), pretrained)
     except OSError:
         raise ModelError(
-            f"the backbone timm/{kind.backbone_name} could not be fetched from huggingface.co; "
+            f"{name}'s backbone could not be fetched from huggingface.co; "
             "go online once, or copy ~/.cache/huggingface from a machine that has it"
         ) from None

@@ -3,10 +3,10 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import torch
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -17,9 +17,9 @@ from scd_edge.images import existing_file
 from scd_edge.models import ChangeModel, create_model
 from scd_edge.models.rounding import round_filters
 from scd_edge.settings import Settings
-from scd_edge.spec import ModelSpec
+from scd_edge.spec import ModelSpec, Precision
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SCALE_SUFFIX = ".int8_scale"
 
 
@@ -28,6 +28,8 @@ class WeightsInfo(Settings):
 
     format_version: int = FORMAT_VERSION
     model: str
+    options: dict[str, Any] = Field(default={})
+    trained: bool = True  # not after pretraining alone
     threshold: float
     origin: str
     terms: str
@@ -43,7 +45,7 @@ class Checkpoint:
 
 
 def save_checkpoint(
-    network: ChangeModel, info: WeightsInfo, path: Path, storage: Literal["fp16", "int8"] = "fp16"
+    network: ChangeModel, info: WeightsInfo, path: Path, storage: Precision = "fp16"
 ) -> None:
     """Convolutions are stored at `storage`; the small tensors stay exact."""
     tensors = {}
@@ -54,13 +56,14 @@ def save_checkpoint(
             rounded = round_filters(tensor.cpu().numpy(), 127)
             tensors[name], tensors[name + SCALE_SUFFIX] = map(torch.from_numpy, rounded)
         else:
-            tensors[name] = tensor.to(torch.float16) if tensor.ndim == 4 else tensor
+            tensors[name] = tensor.half() if tensor.ndim == 4 and storage == "fp16" else tensor
     tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    info = info.model_copy(update={"options": network.options.model_dump()})
     write_whole(path, save(tensors, {"scd_edge": info.model_dump_json()}))
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
-    remedy = "give a weights.safetensors that `scd train` wrote"
+    remedy = "give a file that `scd train` or `scd convert` wrote"
     try:
         with safe_open(existing_file(path), "pt") as file:
             metadata = (file.metadata() or {})["scd_edge"]
@@ -74,7 +77,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
         weights = name.removesuffix(SCALE_SUFFIX)
         tensors[weights] = tensors[weights] * tensors.pop(name)
 
-    network = create_model(info.model, pretrained=bool(info.hub_backbone_sha256))
+    network = create_model(info.model, bool(info.hub_backbone_sha256), info.options)
     if info.hub_backbone_sha256:
         if backbone_sha256(network) != info.hub_backbone_sha256:
             raise ModelError(
@@ -90,20 +93,22 @@ def load_checkpoint(path: Path) -> Checkpoint:
     return Checkpoint(network.eval(), spec, bool(info.hub_backbone_sha256))
 
 
-def untrained_checkpoint(model: str) -> Checkpoint:
+def untrained_checkpoint(model: str, options: dict[str, Any] | None = None) -> Checkpoint:
     """Seeded random weights, which are good for timing and nothing else."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(0)
-        network = create_model(model)
+        network = create_model(model, options=options)
         # Normalisation must have seen some input, or activations overflow FP16 and INT8.
         for layer in network.modules():
             if isinstance(layer, torch.nn.BatchNorm2d):
                 layer.momentum = None
                 layer.weight.clamp_(min=0.2)  # timm starts some at 0, and zeros are quick
-        network.encode(torch.randint(256, (2, 128, 128, 3), dtype=torch.uint8))
-    info = WeightsInfo(model=model, threshold=0.5, origin="random numbers", terms="none")
+        network(*torch.randint(256, (2, 2, 128, 128, 3), dtype=torch.uint8))
+    info = WeightsInfo(
+        model=model, trained=False, threshold=0.5, origin="random numbers", terms="none"
+    )
     spec = _spec(network, info, hashlib.sha256(model.encode()).hexdigest())
-    return Checkpoint(network.eval(), spec.model_copy(update={"trained": False}))
+    return Checkpoint(network.eval(), spec)
 
 
 def backbone_sha256(network: ChangeModel) -> str:
@@ -121,10 +126,13 @@ def _spec(network: ChangeModel, info: WeightsInfo, weights_sha256: str) -> Model
         pixel_mean=network.pixel_mean,
         pixel_std=network.pixel_std,
         signature=network.signature,
+        score=network.score,
+        dated=network.dated,
         channels=network.channels,
         cell_px=network.cell_px,
         threshold=info.threshold,
         weights_sha256=weights_sha256,
+        trained=info.trained,
         origin=info.origin,
         terms=info.terms,
     )

@@ -1,5 +1,6 @@
 """Layers that several networks share."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -35,3 +36,8 @@ def conv_block(
 
 def doubled(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2.0, mode="bilinear")
+
+
+def unit_length(features: Tensor) -> Tensor:
+    """NCHW, with each cell's vector scaled to length 1."""
+    return features / (torch.linalg.vector_norm(features, dim=1, keepdim=True) + 1e-6)

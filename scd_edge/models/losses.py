@@ -1,9 +1,9 @@
-"""Losses against masks of UNCHANGED, UNSCORED and CHANGED."""
+"""Losses against known flow, and against masks of UNCHANGED, UNSCORED and CHANGED."""
 
 from torch import Tensor
 from torch.nn import functional
 
-from scd_edge.pairs import CHANGED, UNCHANGED, UNSCORED
+from scd_edge.masks import CHANGED, UNCHANGED, UNSCORED
 
 FARTHEST = 2.0  # the distance between opposite unit vectors
 
@@ -29,12 +29,34 @@ def contrastive_loss(distances: Tensor, masks: Tensor, gamma: float) -> Tensor:
 
     A cell on an outline counts as changed and as unchanged, each by its share of the pixels.
     """
-    stride = masks.shape[-1] // distances.shape[-1]
-    unchanged, changed = (
-        functional.avg_pool2d((masks == label).float(), stride) for label in (UNCHANGED, CHANGED)
-    )
+    unchanged, changed = _shares(masks, distances)
     nearness = (-distances).exp()
     # The floor keeps the gradient finite at distance 0 for a gamma below 1.
     pull = (1 - nearness).clamp(min=1e-6) ** gamma * distances**2
     push = nearness**gamma * (FARTHEST - distances).relu() ** 2
     return unchanged * pull + changed * push
+
+
+def focal_loss(logits: Tensor, masks: Tensor, gamma: float) -> Tensor:
+    """The SimSaC supplement's Eq. 12, for one level."""
+    logits = logits.float().squeeze(1)
+    unchanged, changed = _shares(masks, logits)
+    log_yes, log_no = functional.logsigmoid(logits), functional.logsigmoid(-logits)
+    missed, false = (gamma * log_no).exp() * log_yes, (gamma * log_yes).exp() * log_no
+    return -(changed * missed + unchanged * false).mean()
+
+
+def end_point_error(flow: Tensor, true_flow: Tensor) -> Tensor:
+    """Its Eq. 11, in pixels. `flow` is in its own cells; `true_flow` in pixels, or NaN."""
+    stride = true_flow.shape[-1] // flow.shape[-1]
+    expected = functional.avg_pool2d(true_flow, stride)
+    return ((stride * flow - expected.nan_to_num()).abs() * ~expected.isnan()).sum(1).mean()
+
+
+def _shares(masks: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
+    """How much of each cell is unchanged, and how much changed."""
+    stride = masks.shape[-1] // like.shape[-1]
+    return (
+        functional.avg_pool2d((masks == UNCHANGED).float(), stride),
+        functional.avg_pool2d((masks == CHANGED).float(), stride),
+    )

@@ -7,9 +7,10 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from scd_edge.models.base import HashModel, Lesson
+from scd_edge.models.base import Batch, HashModel, Lesson
 from scd_edge.models.layers import conv_norm, doubled
 from scd_edge.models.losses import segmentation_loss
+from scd_edge.settings import Settings
 
 NECK_WIDTH = 96
 DECODER_WIDTH = 32
@@ -23,8 +24,8 @@ class Nano(HashModel):
     backbone_name = "mobilenetv4_conv_small.e2400_r224_in1k"
     channels, cell_px = 128, 8
 
-    def __init__(self, pretrained: bool = False) -> None:
-        super().__init__()
+    def __init__(self, options: Settings, pretrained: bool = False) -> None:
+        super().__init__(options)
         full = timm.create_model(self.backbone_name, pretrained=pretrained)
         stage = full.get_submodule
         self.backbone: nn.ModuleList = nn.ModuleList(
@@ -65,8 +66,8 @@ class Nano(HashModel):
     def scores(self, differences: Tensor) -> Tensor:
         return self.decoder(differences).sigmoid().squeeze(1)
 
-    def loss(self, before: Tensor, after: Tensor, masks: Tensor, lesson: Lesson) -> Tensor:
-        logits = self.features(self.normalise(torch.cat([before, after]))).float()
+    def loss(self, batch: Batch, lesson: Lesson) -> Tensor:
+        logits = self.features(self.normalise(torch.cat([batch.before, batch.after]))).float()
         first, second = _soft_sign(logits, hardness=min(1.0, 1.5 * lesson.progress)).chunk(2)
         differences = (1 - first * second) / 2
         # The plain Hamming distance is trained too, because the monitor reads the codes directly.
@@ -74,8 +75,8 @@ class Nano(HashModel):
         # Without this, all backgrounds drift to one code, and only objects would ever differ.
         unrelated = ((1 - first * second.roll(1, dims=0)) / 2).mean(1)
         return (
-            segmentation_loss(self.decoder(differences), masks)
-            + segmentation_loss(hamming_logits, masks)
+            segmentation_loss(self.decoder(differences), batch.masks)
+            + segmentation_loss(hamming_logits, batch.masks)
             + 2 * (UNRELATED_DISTANCE - unrelated).relu().mean()
         )
 

@@ -11,10 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from scd_edge.models.attention import Bam, Cbam, DualAttention, PositionAttention, Tmam, Uam
-from scd_edge.models.base import ChangeModel, Lesson
-from scd_edge.models.layers import conv_block, conv_norm, doubled
+from scd_edge.models.base import Batch, ChangeModel, Lesson
+from scd_edge.models.layers import conv_block, conv_norm, doubled, unit_length
 from scd_edge.models.losses import FARTHEST, contrastive_loss
 from scd_edge.models.lswvam import Lswvam
+from scd_edge.settings import Settings
 
 WIDTH = 512
 STAGES = 4
@@ -22,12 +23,12 @@ STAGES = 4
 
 class Sfsl(ChangeModel):
     backbone_name = "resnet50.a1_in1k"
-    signature, channels, cell_px = "vectors", WIDTH, 8
+    signature, score, channels, cell_px = "vectors", "distance", WIDTH, 8
     # What follows each of the neck's plain blocks.
     attention: ClassVar[type[nn.Module]] = nn.Identity
 
-    def __init__(self, pretrained: bool = False) -> None:
-        super().__init__()
+    def __init__(self, options: Settings, pretrained: bool = False) -> None:
+        super().__init__(options)
         self.backbone = timm.create_model(
             self.backbone_name,
             pretrained=pretrained,
@@ -63,9 +64,10 @@ class Sfsl(ChangeModel):
     def compare(self, before: Tensor, after: Tensor) -> Tensor:
         return self.distances(before, after) / FARTHEST
 
-    def loss(self, before: Tensor, after: Tensor, masks: Tensor, lesson: Lesson) -> Tensor:
-        distances = self.distances(*self.encode(torch.cat([before, after])).chunk(2))
-        losses = contrastive_loss(distances, masks, lesson.gamma)
+    def loss(self, batch: Batch, lesson: Lesson) -> Tensor:
+        both = self.encode(torch.cat([batch.before, batch.after]))
+        distances = self.distances(*both.chunk(2))
+        losses = contrastive_loss(distances, batch.masks, lesson.gamma)
         return losses.sum((1, 2)).mean() if lesson.summed else losses.mean()
 
 
@@ -97,8 +99,8 @@ class SfslDa(Sfsl):
 class SfslSa(Sfsl):
     """Its attention spans both dates, so it runs for each comparison."""
 
-    def __init__(self, pretrained: bool = False) -> None:
-        super().__init__(pretrained)
+    def __init__(self, options: Settings, pretrained: bool = False) -> None:
+        super().__init__(options, pretrained)
         self.joint = nn.Sequential(*(PositionAttention(WIDTH) for _ in range(2)))
 
     def features(self, pixels: Tensor) -> Tensor:
@@ -112,6 +114,4 @@ class SfslSa(Sfsl):
 
 def _unit_vectors(features: Tensor) -> Tensor:
     """NCHW -> NHWC. Permuting first would cost OpenVINO a tenth of its time in copies."""
-    features = features.float()
-    lengths = torch.linalg.vector_norm(features, dim=1, keepdim=True)
-    return (features / (lengths + 1e-6)).permute(0, 2, 3, 1)
+    return unit_length(features.float()).permute(0, 2, 3, 1)

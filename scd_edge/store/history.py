@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from scd_edge import hamming
-from scd_edge.bundle import CHECK_FILE, PARTS, graph_file, write_bundle
+from scd_edge.bundle import CHECK_FILE, graph_file, parts_of, write_bundle
 from scd_edge.catalogue import MANIFEST_FILE
 from scd_edge.change import Box, Change
 from scd_edge.detector import Detector
@@ -176,7 +176,10 @@ class History:
         backend, folder = detector.backend, self._encoders / detector.encoder_id
         if not (folder / MANIFEST_FILE).is_file():
             assert backend.bundle is not None
-            files = {graph_file("cpu", p): backend.bundle.graph(backend.target, p) for p in PARTS}
+            files = {
+                graph_file("cpu", p): backend.bundle.graph(backend.target, p)
+                for p in parts_of(backend.spec)
+            }
             files[CHECK_FILE] = backend.bundle.read(CHECK_FILE)
             write_bundle(folder, detector.spec, {"cpu": backend.precision}, files)
 

@@ -1,31 +1,42 @@
 """Training batches: a real pair, cropped, with objects pasted in and each image relit."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import torch
 from numpy.random import Generator
 
 from scd_edge.errors import InputError
-from scd_edge.images import WORKING_SIDE, resize, size_of
-from scd_edge.pairs import CHANGED, UNCHANGED, Pair
+from scd_edge.images import size_of
+from scd_edge.masks import CHANGED, UNCHANGED
+from scd_edge.models.base import Batch
+from scd_edge.pairs import Pair
+from scd_edge.training import views
+from scd_edge.training.geometry import crop, follow, nudge, plain, random_flow
 from scd_edge.training.light import record, relight, sway
 from scd_edge.training.objects import ObjectLibrary
 from scd_edge.training.recipe import TrainingRecipe
-from scd_edge.training.scenes import Scene, by_kind, fit_mask
+from scd_edge.training.scenes import Scene, by_kind
 
-PANORAMA_STEP_PX = 28
-NOISE_LEVELS = 3.0
+WARP_REACH_PX = 18
 OBJECT_SIDE_PX = (16, 170)
 # A photo against itself has no real change of light, so it gets the most.
 LIGHT_STRENGTH = {"photo": 1.0, "webcam": 0.5, "sequence": 0.6, "labelled": 0.4}
 
 
-class Batches:
-    """Each batch depends only on the seed and its step, so a resumed run sees the same ones."""
+class Batches(torch.utils.data.Dataset[list[Batch]]):
+    """A batch depends only on the seed, its step and its process, so a resumed run repeats it."""
 
-    def __init__(self, scenes: list[Scene], recipe: TrainingRecipe) -> None:
-        self._recipe = recipe
+    def __init__(
+        self,
+        scenes: list[Scene],
+        recipe: TrainingRecipe,
+        unlabelled: Sequence[Scene] = (),
+        rank: int = 0,
+    ) -> None:
+        self._recipe, self._unlabelled, self._rank = recipe, unlabelled, rank
         self._objects = ObjectLibrary(scenes)
         groups = {kind: group for kind, group in by_kind(scenes).items() if kind in recipe.shares}
         if not groups:
@@ -34,25 +45,40 @@ class Batches:
         shares = np.array([recipe.shares[kind] for kind in groups])
         self._shares = shares / shares.sum()
 
-    def at(self, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The before images, after images and masks, each stacked."""
-        rng = np.random.default_rng([self._recipe.seed, step])
-        pairs = [self._pair(rng) for _ in range(self._recipe.batch_pairs)]
-        return (
-            np.stack([pair.before for pair in pairs]),
-            np.stack([pair.after for pair in pairs]),
-            np.stack([pair.mask for pair in pairs]),
-        )
+    def __getitem__(self, step: int) -> list[Batch]:
+        """As many batches as the run's objective takes."""
+        rng = np.random.default_rng([self._recipe.seed, step, self._rank])
+        drawn = [self._examples(rng) for _ in range(self._recipe.batch_pairs)]
+        if self._recipe.model == "hashscd":
+            return [_stacked([pair for pairs in drawn for pair in pairs])]
+        return [_stacked(pairs) for pairs in zip(*drawn, strict=True)]
+
+    def _examples(self, rng: Generator) -> list[Pair]:
+        recipe, scene = self._recipe, self._scene(rng)
+        if recipe.pretraining:
+            real = plain(scene.draw(rng), rng, recipe.crop_px)
+            return [views.distorted(real, rng) for _ in range(1 + (recipe.pretraining == "d-sscd"))]
+        if recipe.model == "hashscd":
+            one, other = (crop(s.draw(rng), rng, recipe.crop_px) for s in (scene, self._scene(rng)))
+            return [views.of_one_picture(one, rng), views.of_two_dates(other, rng)]
+        if recipe.augmentation == "plain":
+            pair = plain(scene.draw(rng), rng, recipe.crop_px)
+        else:
+            pair = self._synthetic(scene, rng)
+        if recipe.augmentation == "warped":
+            pair = _warped(pair, rng, is_aligned=scene.kind != "labelled")
+        if not self._unlabelled:
+            return [pair]
+        target = self._unlabelled[int(rng.integers(len(self._unlabelled)))]
+        clean = crop(target.draw(rng), rng, recipe.crop_px)
+        return [pair, clean, views.distorted(clean, rng)]
 
     def _scene(self, rng: Generator) -> Scene:
         group = self._groups[rng.choice(len(self._groups), p=self._shares)]
         return group[rng.integers(len(group))]
 
-    def _pair(self, rng: Generator) -> Pair:
-        scene = self._scene(rng)
-        if self._recipe.augmentation == "plain":
-            return _plain(scene.draw(rng), rng, self._recipe.crop_px)
-        pair = _crop(scene.draw(rng), rng, self._recipe.crop_px)
+    def _synthetic(self, scene: Scene, rng: Generator) -> Pair:
+        pair = crop(scene.draw(rng), rng, self._recipe.crop_px)
         has_real_changes = scene.kind in ("sequence", "labelled")
         if not has_real_changes and rng.random() < 0.1:
             self._replace_part(pair, rng)
@@ -62,7 +88,7 @@ class Batches:
         if scene.kind == "photo" and rng.random() < 0.3:
             before = sway(before, rng)
         if rng.random() < 0.5:
-            before = _nudge(before, rng)
+            before = nudge(before, rng)
         # Frames seconds apart have the same light, and there a faint object must still show.
         strength = LIGHT_STRENGTH[scene.kind] * (0.15 if rng.random() < 0.25 else 1)
         resolution = rng.uniform(0.45, 1) if scene.kind == "photo" or rng.random() < 0.3 else 1
@@ -74,7 +100,7 @@ class Batches:
     def _replace_part(self, pair: Pair, rng: Generator) -> None:
         """A wall gone or a door opened: one background in place of another, with no outline."""
         side = self._recipe.crop_px
-        other = _crop(self._scene(rng).draw(rng), rng, side).after
+        other = crop(self._scene(rng).draw(rng), rng, side).after
         centre, size = rng.uniform(0.2, 0.8, 2) * side, rng.uniform(0.3, 1, 2) * side
         box = (centre.tolist(), size.tolist(), rng.normal(0, 15))
         alpha: np.ndarray = np.zeros((side, side), np.float32)
@@ -99,45 +125,17 @@ class Batches:
                 pair.mask[sprite.window][sprite.alpha > 0.5] = UNCHANGED if shared else CHANGED
 
 
-def _plain(pair: Pair, rng: Generator, side: int) -> Pair:
-    """As in LSWVANet's paper: stretched to a square, flipped either way, with Gaussian noise."""
-    height, width = pair.mask.shape
-    # A panorama gives a square window, at one of the paper's places.
-    left = PANORAMA_STEP_PX * int(rng.integers(max(0, width - height) // PANORAMA_STEP_PX + 1))
-    window = np.s_[:, left : left + height] if width > 2 * height else np.s_[:, :]
-    flips = np.s_[:: rng.choice([-1, 1]), :: rng.choice([-1, 1])]
-    before, after = (
-        resize(image[window], (side, side))[flips] + rng.normal(0, NOISE_LEVELS, (side, side, 3))
-        for image in (pair.before, pair.after)
-    )
-    before, after = (image.clip(0, 255).round().astype(np.uint8) for image in (before, after))
-    return Pair(before, after, fit_mask(pair.mask[window], (side, side))[flips])
+def _warped(pair: Pair, rng: Generator, is_aligned: bool) -> Pair:
+    """A labelled pair has parallax of its own, so its true flow stays unknown."""
+    reach_px = rng.uniform(0, WARP_REACH_PX) * (rng.random() < (0.8 if is_aligned else 0.3))
+    flow = random_flow(size_of(pair.mask), rng, reach_px)
+    # What the earlier view does not show is no change.
+    mask = follow(flow, pair.mask, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
+    return Pair(pair.before, follow(flow, pair.after), mask, flow if is_aligned else None)
 
 
-def _crop(pair: Pair, rng: Generator, side: int) -> Pair:
-    """The same turned, flipped square from each part, at about the scale used in service."""
-    size = np.array(size_of(pair.mask))
-    zoom = WORKING_SIDE / math.sqrt(size.prod()) * math.exp(rng.uniform(-0.45, 0.25))
-    zoom = max(zoom, 0.9 * side / size.min())
-    centre = (size - 1) / 2 + rng.uniform(-0.5, 0.5, 2) * (size - side / zoom).clip(0)
-    matrix: np.ndarray = cv2.getRotationMatrix2D(centre.tolist(), rng.normal(0, 4), zoom)
-    matrix[:, 2] -= centre
-    matrix[0] *= rng.choice([-1, 1])
-    matrix[:, 2] += (side - 1) / 2
-
-    def warped(image: np.ndarray, flags: int = cv2.INTER_LINEAR) -> np.ndarray:
-        return cv2.warpAffine(
-            image, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT
-        )
-
-    # Both images get one new palette, which turns a few cameras into many.
-    palette = np.eye(3)[rng.permutation(3)] if rng.random() < 0.15 else np.eye(3)
-    if rng.random() < 0.05:
-        palette = np.full((3, 3), 1 / 3)
-    before, after = (cv2.transform(warped(image), palette) for image in (pair.before, pair.after))
-    return Pair(before, after, warped(pair.mask, cv2.INTER_NEAREST))
-
-
-def _nudge(image: np.ndarray, rng: Generator) -> np.ndarray:
-    shift = np.column_stack([np.eye(2), rng.normal(0, 1.5, 2)])
-    return cv2.warpAffine(image, shift, size_of(image), borderMode=cv2.BORDER_REFLECT)
+def _stacked(pairs: Sequence[Pair]) -> Batch:
+    unknown = np.full((*pairs[0].mask.shape, 2), np.nan, np.float32)
+    parts = [(p.before, p.after, p.mask, unknown if p.flow is None else p.flow) for p in pairs]
+    before, after, masks, flow = (torch.from_numpy(np.stack(x)) for x in zip(*parts, strict=True))
+    return Batch(before, after, masks, flow.permute(0, 3, 1, 2))

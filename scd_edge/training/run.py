@@ -11,34 +11,37 @@ from torch import Tensor
 
 from scd_edge.errors import InputError
 from scd_edge.files import write_whole
-from scd_edge.models import ChangeModel, create_model
-from scd_edge.models.base import Lesson
-from scd_edge.models.checkpoint import Checkpoint
+from scd_edge.models.base import Batch, Lesson
+from scd_edge.training.objectives import Objective
+from scd_edge.training.processes import Processes
 from scd_edge.training.recipe import TrainingRecipe
 
 log = logging.getLogger(__name__)
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 
 
 class Run:
     def __init__(
-        self, recipe: TrainingRecipe, scene_names: list[str], path: Path, start: Checkpoint | None
+        self,
+        recipe: TrainingRecipe,
+        scene_names: list[str],
+        path: Path,
+        objective: Objective,
+        processes: Processes,
     ) -> None:
         self._recipe, self._scene_names, self._path = recipe, scene_names, path
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        torch.manual_seed(recipe.seed)
-        self.network = (
-            start.network if start else create_model(recipe.model, pretrained=not path.exists())
-        )
-        self.network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._device, self._objective = processes.device, objective
+        self.network = objective.network
+        objective.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network.backbone.requires_grad_(recipe.backbone_rate > 0)
-        self._optimiser = _optimiser(self.network, recipe)
+        self._optimiser = _optimiser(objective, recipe)
         self.step = 0
         self._f1_history: list[float] = []
         self._best_weights: dict[str, Tensor] | None = None
         if path.exists():
             self._resume()
+        self._shared_objective = processes.share(objective)
 
     @property
     def finished(self) -> bool:
@@ -51,21 +54,21 @@ class Run:
     def mixed_precision(self) -> torch.autocast:
         return torch.autocast(self._device.type, torch.bfloat16, _has_bfloat16(self._device))
 
-    def learn(self, before: Tensor, after: Tensor, masks: Tensor) -> float:
+    def learn(self, batches: list[Batch]) -> float:
         recipe, progress = self._recipe, self.step / self._recipe.steps
         warm_up = min(1.0, (self.step + 1) / max(recipe.warm_up_share * recipe.steps, 1))
         for group in self._optimiser.param_groups:
             group["lr"] = group["peak_lr"] * warm_up * (1 - progress) ** recipe.decay_power
-        self.network.train()
+        self._objective.train()
         self.network.backbone.train(recipe.backbone_rate > 0)
-        before, after, masks = (part.to(self._device) for part in (before, after, masks))
+        batches = [Batch(*(part.to(self._device) for part in batch)) for batch in batches]
         with self.mixed_precision():
-            lesson = Lesson(progress, recipe.gamma, recipe.sum_loss)
-            loss = self.network.loss(before, after, masks, lesson)
+            lesson = Lesson(progress, recipe.gamma, recipe.temperature, recipe.sum_loss)
+            loss = self._shared_objective(batches, lesson)
         self._optimiser.zero_grad()
         loss.backward()
         if recipe.max_gradient_norm:
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), recipe.max_gradient_norm)
+            torch.nn.utils.clip_grad_norm_(self._objective.parameters(), recipe.max_gradient_norm)
         self._optimiser.step()
         self.step += 1
         return loss.item()
@@ -86,6 +89,7 @@ class Run:
             "identity": {"recipe": self._recipe.model_dump(), "scenes": self._scene_names},
             "step": self.step,
             "network": self.network.state_dict(),
+            "aids": self._objective.aids.state_dict(),
             "optimiser": self._optimiser.state_dict(),
             "f1_history": self._f1_history,
             "best_weights": self._best_weights,
@@ -101,13 +105,14 @@ class Run:
             raise InputError(f"{self._path} is damaged; delete it to start again") from None
         if state["format_version"] > STATE_VERSION:
             raise InputError(f"{self._path} was written by a newer scd-edge; upgrade this one")
-        # Settings that format 1 lacks take their defaults, which are what it did.
+        # Settings that an older format lacks take their defaults, which are what it did.
         recipe = TrainingRecipe.model_validate(state["identity"]["recipe"])
         if (recipe, state["identity"]["scenes"]) != (self._recipe, self._scene_names):
             raise InputError(
                 f"{self._path.parent} holds a run with another recipe or data; choose a new --out"
             )
         self.network.load_state_dict(state["network"])
+        self._objective.aids.load_state_dict(state.get("aids", {}))
         self._optimiser.load_state_dict(state["optimiser"])
         self.step = state["step"]
         self._f1_history = state.get("f1_history", [])
@@ -115,9 +120,11 @@ class Run:
         log.info("resuming at step %d", self.step)
 
 
-def _optimiser(network: ChangeModel, recipe: TrainingRecipe) -> torch.optim.Optimizer:
-    backbone = list(network.backbone.parameters())
-    head = [p for name, p in network.named_parameters() if not name.startswith("backbone.")]
+def _optimiser(objective: Objective, recipe: TrainingRecipe) -> torch.optim.Optimizer:
+    backbone = list(objective.network.backbone.parameters())
+    head = [
+        p for name, p in objective.named_parameters() if not name.startswith("network.backbone.")
+    ]
     groups = [
         {"params": backbone, "peak_lr": recipe.backbone_rate},
         {"params": head, "peak_lr": recipe.head_rate},

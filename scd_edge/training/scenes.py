@@ -10,37 +10,35 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from scd_edge.datasets import PairFiles, Selection, find_sets
 from scd_edge.errors import InputError
 from scd_edge.images import list_images, read_rgb, resize, size_of, working_size
-from scd_edge.pairs import (
-    CHANGED,
-    UNSCORED,
-    Pair,
-    folders_under,
-    labelled_files,
-    labelled_sets,
-    pictures_with_masks,
-    read_mask,
-    read_pair,
-)
-from scd_edge.training.recipe import SceneKind
+from scd_edge.masks import CHANGED, UNSCORED, read_mask
+from scd_edge.pairs import Pair, folders_under, pictures_with_masks
+from scd_edge.training.recipe import SceneKind, TrainingRecipe
 
 CACHED_IMAGES = 2500  # at most 2 GB
 
 
 @dataclass(frozen=True)
 class Scene:
-    """One place. `masks` is a labelled pair's change, or each picture's objects."""
+    """One place. `masks` outline each picture's objects."""
 
     kind: SceneKind
     name: str
     images: tuple[Path, ...]
     masks: tuple[Path, ...] = ()
+    pair: PairFiles | None = None
+
+    @property
+    def place(self) -> str:
+        """Scenes that show one place are held out, or keep their labels, together."""
+        return (self.pair and self.pair.place) or self.name
 
     def draw(self, rng: Generator) -> Pair:
         """A real pair, all three parts at one size. Its arrays are shared: do not write to them."""
-        if self.kind == "labelled":
-            return _labelled_pair(*self.images, *self.masks)
+        if self.pair:
+            return _read_pair(self.pair)
         first, second = rng.choice(len(self.images), 2, replace=self.kind == "photo")
         after = picture(self.images[second])
         before = resize(picture(self.images[first]), size_of(after))
@@ -53,13 +51,23 @@ class Scene:
         return Pair(before, after, mask)
 
 
-def find_scenes(root: Path) -> list[Scene]:
-    """Read the layout that docs/training.md describes."""
-    scenes = [
-        Scene("labelled", f"{folder.name}/{stem}", (before, after), (mask,))
-        for folder in labelled_sets(root)
-        for stem, (before, after, mask) in labelled_files(folder).items()
+def find_pairs(root: Path, recipe: TrainingRecipe, needs_masks: bool) -> list[Scene]:
+    selection = Selection(split="train", fold=recipe.fold, changed=recipe.changed)
+    return [
+        Scene(
+            "labelled" if pair.masks else "unlabelled",
+            f"{found.name}/{pair.name}",
+            (pair.before, pair.after),
+            pair=pair,
+        )
+        for found in find_sets(root, selection, needs_masks)
+        for pair in found.pairs
     ]
+
+
+def find_scenes(root: Path, recipe: TrainingRecipe) -> list[Scene]:
+    """Read the layouts that docs/data.md describes."""
+    scenes = find_pairs(root, recipe, recipe.needs_labels)
     for folder in folders_under(root / "sequences"):
         frames = {image: mask for image, mask in pictures_with_masks(folder).items() if mask}
         if len(frames) > 1:
@@ -85,7 +93,8 @@ def split_scenes(
 ) -> tuple[list[Scene], list[Scene]]:
     """Return the scenes to train on and those held out."""
     if patterns is None:
-        held = {scene for group in by_kind(scenes).values() for scene in group[1::10]}
+        places = {place for group in by_kind(scenes).values() for place in _places(group)[1::10]}
+        held = {scene for scene in scenes if scene.place in places}
     else:
         held = {s for s in scenes if any(fnmatch(s.name, pattern) for pattern in patterns)}
     if not 0 < len(held) < len(scenes):
@@ -94,6 +103,18 @@ def split_scenes(
             "each need some; add scenes or change held_out in the recipe"
         )
     return [s for s in scenes if s not in held], [s for s in scenes if s in held]
+
+
+def keep_labels(scenes: list[Scene], fraction: float, seed: int) -> list[Scene]:
+    """Leave out all but this fraction of the labelled places. A larger one adds to a smaller."""
+    places = _places([scene for scene in scenes if scene.kind == "labelled"])
+    order = np.random.default_rng(seed).permutation(len(places))
+    dropped = {places[index] for index in order[max(1, round(fraction * len(places))) :]}
+    return [scene for scene in scenes if scene.place not in dropped]
+
+
+def _places(scenes: list[Scene]) -> list[str]:
+    return list(dict.fromkeys(scene.place for scene in scenes))
 
 
 def by_kind(scenes: list[Scene]) -> dict[SceneKind, list[Scene]]:
@@ -118,8 +139,8 @@ def _mask(path: Path, size_wh: tuple[int, int]) -> np.ndarray:
 
 
 @lru_cache(maxsize=CACHED_IMAGES // 2)
-def _labelled_pair(before: Path, after: Path, mask: Path) -> Pair:
-    pair = read_pair(before, after, mask)
+def _read_pair(files: PairFiles) -> Pair:
+    pair = files.read()
     small = _shrunk(pair.after)
     return Pair(resize(pair.before, size_of(small)), small, fit_mask(pair.mask, size_of(small)))
 

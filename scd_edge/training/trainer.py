@@ -8,18 +8,24 @@ from statistics import fmean
 
 import torch
 
+from scd_edge.backends.base import usable_cores
+from scd_edge.errors import InputError
+from scd_edge.models import ChangeModel, create_model, model_options
 from scd_edge.models.checkpoint import Checkpoint, WeightsInfo, backbone_sha256, save_checkpoint
 from scd_edge.training.batches import Batches
+from scd_edge.training.objectives import objective_for
 from scd_edge.training.objects import ObjectLibrary
+from scd_edge.training.processes import join_processes
 from scd_edge.training.recipe import TrainingRecipe
 from scd_edge.training.run import Run
-from scd_edge.training.scenes import find_scenes, split_scenes
+from scd_edge.training.scenes import find_pairs, find_scenes, keep_labels, split_scenes
 from scd_edge.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
 WEIGHTS_FILE, STATE_FILE = "weights.safetensors", "state.pt"
 SAVE_EVERY_S = 60
+MOST_LOADERS = 8
 
 
 def train(
@@ -28,42 +34,78 @@ def train(
     out: Path,
     start: Checkpoint | None = None,
     on_step: Callable[[int, float], None] = lambda step, loss: None,
-) -> Path:
-    """Train, or go on with the run in `out`. Return the path of the weights."""
-    scenes, held_out = split_scenes(find_scenes(data), recipe.held_out)
-    batches = Batches(scenes, recipe)
-    validation = Validation(held_out, ObjectLibrary(scenes))
-    run = Run(recipe, [scene.name for scene in scenes], out / STATE_FILE, start)
-    log.info("%d scenes to train on, %d held out", len(scenes), len(held_out))
+    unlabelled: Path | None = None,
+) -> Path | None:
+    """Train, or go on with the run in `out`. The first process returns the weights' path."""
+    scenes, held_out = split_scenes(find_scenes(data, recipe), recipe.held_out)
+    scenes = keep_labels(scenes, recipe.label_fraction, recipe.seed)
+    targets = find_pairs(unlabelled, recipe, needs_masks=False) if unlabelled else []
+    if unlabelled and not targets:
+        raise InputError(f"{unlabelled} holds no pairs; it needs t0/ and t1/")
+    torch.manual_seed(recipe.seed)
+    network = _network(recipe, start, resumes=(out / STATE_FILE).exists())
+    objective = objective_for(network, recipe, adapts=bool(targets))
 
-    saved_at = time.monotonic()
-    while not run.finished:
-        loss = run.learn(*map(torch.from_numpy, batches.at(run.step)))
-        last = run.step == recipe.steps
-        if recipe.patience if last else run.step % recipe.validate_every == 0:
-            run.note_f1(_validate(validation, run)[1])
-        if run.finished or time.monotonic() - saved_at > SAVE_EVERY_S:
-            run.save()
-            saved_at = time.monotonic()
-        on_step(run.step, loss)
+    with join_processes() as processes:
+        leads = processes.rank == 0
+        batches = Batches(scenes, recipe, targets, processes.rank)
+        # Pretraining leaves the decoder as it was, so there is nothing to score.
+        scored = held_out if leads and not recipe.pretraining else []
+        validation = Validation(scored, ObjectLibrary(scenes))
+        names = [scene.name for scene in scenes + targets]
+        run = Run(recipe, names, out / STATE_FILE, objective, processes)
+        log.info("%d scenes to train on, %d held out", len(scenes), len(held_out))
+
+        # A GPU would wait for its batches. A CPU has no cores to spare for making them ahead.
+        on_cpu = processes.device.type == "cpu"
+        loaders = 0 if on_cpu else min(MOST_LOADERS, usable_cores() // processes.count)
+        steps = range(run.step, recipe.steps)
+        loader = iter(
+            torch.utils.data.DataLoader(batches, None, sampler=steps, num_workers=loaders)
+        )
+        saved_at = time.monotonic()
+        while not run.finished:
+            loss = run.learn(next(loader))
+            last = run.step == recipe.steps
+            if not recipe.pretraining and (
+                recipe.patience if last else run.step % recipe.validate_every == 0
+            ):
+                run.note_f1(processes.agreed(_validate(validation, run)[1]))
+            if leads and (run.finished or time.monotonic() - saved_at > SAVE_EVERY_S):
+                run.save()
+                saved_at = time.monotonic()
+            on_step(run.step, loss)
+    if not leads:
+        return None
 
     run.return_to_best()
-    from_hub = recipe.backbone_rate == 0 and (not start or start.has_hub_backbone)
+    objective.finish()
+    from_hub = recipe.backbone_rate == 0 and (start.has_hub_backbone if start else recipe.imagenet)
     info = WeightsInfo(
         model=recipe.model,
+        trained=not recipe.pretraining,
         threshold=_validate(validation, run)[0],
-        origin=f"{run.network.backbone_name}, trained on {recipe.trained_on}",
+        origin=f"{network.backbone_name}, trained on {recipe.trained_on}",
         terms=recipe.terms,
-        hub_backbone_sha256=backbone_sha256(run.network) if from_hub else None,
+        hub_backbone_sha256=backbone_sha256(network) if from_hub else None,
     )
-    save_checkpoint(run.network, info, out / WEIGHTS_FILE, recipe.storage)
+    save_checkpoint(network, info, out / WEIGHTS_FILE, recipe.storage)
     return out / WEIGHTS_FILE
+
+
+def _network(recipe: TrainingRecipe, start: Checkpoint | None, resumes: bool) -> ChangeModel:
+    if not start:
+        return create_model(recipe.model, recipe.imagenet and not resumes, recipe.options)
+    own = start.network.options
+    if model_options(recipe.model, own.model_dump() | recipe.options) != own:
+        raise InputError(f"the weights were made with the options {own}; drop the recipe's")
+    return start.network
 
 
 def _validate(validation: Validation, run: Run) -> tuple[float, float]:
     """The threshold, and the mean F1 there."""
     with run.mixed_precision():
         threshold, f1 = validation.run(run.network)
-    figures = ", ".join(f"{kind} {value:.3f}" for kind, value in f1.items())
-    log.info("step %d: held-out F1 at threshold %.2f: %s", run.step, threshold, figures or "none")
+    if figures := ", ".join(f"{kind} {value:.3f}" for kind, value in f1.items()):
+        log.info("step %d: held-out F1 at threshold %.2f: %s", run.step, threshold, figures)
     return threshold, fmean(f1.values() or [0])

@@ -5,8 +5,9 @@ import torch
 from numpy.random import Generator
 
 from scd_edge.images import resize, size_of, working_size
+from scd_edge.masks import CHANGED
 from scd_edge.models import ChangeModel
-from scd_edge.pairs import CHANGED, Pair
+from scd_edge.pairs import Pair
 from scd_edge.scoring import mean_f1, score_set
 from scd_edge.training.light import relight
 from scd_edge.training.objects import ObjectLibrary
@@ -24,27 +25,33 @@ class Validation:
         self._sets = {}
         for kind, scenes in by_kind(held_out).items():
             repeats = 1 if kind == "labelled" else PAIRS_PER_KIND
-            chosen = (scenes * repeats)[:PAIRS_PER_KIND]
+            # A data set's neighbouring pairs are nearly the same.
+            spread = scenes[:: max(1, len(scenes) // PAIRS_PER_KIND)]
+            chosen = (spread * repeats)[:PAIRS_PER_KIND]
             self._sets[kind] = [_pair(scene, objects, rng) for scene in chosen]
 
     def run(self, network: ChangeModel) -> tuple[float, dict[str, float]]:
         """Return the threshold, and the F1 there for each kind of scene."""
         network.eval()
         scores = {
-            kind: score_set(((_score_map(network, pair), pair.mask) for pair in pairs), THRESHOLDS)
+            str(kind): score_set(
+                ((_score_map(network, pair), pair.mask) for pair in pairs), THRESHOLDS
+            )
             for kind, pairs in self._sets.items()
         }
-        curve = mean_f1(scores.values())
+        curve = mean_f1(scores)
         if curve is None:
             return 0.5, {}
         best = np.flatnonzero(curve >= curve.max() - F1_SPENT_ON_QUIET)[-1]
-        f1 = {str(kind): float(s.f1[best]) for kind, s in scores.items() if s.f1 is not None}
+        f1 = {kind: float(s.f1[best]) for kind, s in scores.items() if s.f1 is not None}
         return THRESHOLDS[best], f1
 
 
 def _pair(scene: Scene, objects: ObjectLibrary, rng: Generator) -> Pair:
     """A pair at the working size. Scenes with no change of their own get an object."""
     real = scene.draw(rng)
+    if scene.kind == "unlabelled":
+        return _pair(Scene("photo", scene.name, scene.images[1:]), objects, rng)
     size = working_size(size_of(real.mask))
     before, after = resize(real.before, size), resize(real.after, size).copy()
     mask = fit_mask(real.mask, size)

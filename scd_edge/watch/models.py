@@ -11,9 +11,10 @@ from scd_edge.images import resize, size_of, working_size
 from scd_edge.monitor.cells import cell_maxima, patches
 from scd_edge.monitor.match import Match
 from scd_edge.monitor.monitor import Verdict
+from scd_edge.spec import Date
 
 # Of the threshold. A decoder's scores lie near 0 or 1, but a distance is never near 0.
-CALM_BELOW = {"bits": 0.5, "vectors": 0.8}
+CALM_BELOW = {"probability": 0.5, "distance": 0.8}
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,15 @@ class Judge:
         if self._reads_codes:
             score = cell_maxima(backend.compare(match.reference, match.codes), shape)
         else:
-            score, frame = np.zeros(shape, np.float32), self._encode(match.aligned.picture)
+            score, frame = np.zeros(shape, np.float32), self._encode(match.aligned.picture, "after")
             donors = np.unique(match.donors[match.comparable]).tolist()
             self._encoded = [self._reference(match.pictures[donor]) for donor in donors]
             for donor, (_, reference) in zip(donors, self._encoded, strict=True):
                 found = cell_maxima(backend.compare(reference, frame), shape)
                 np.copyto(score, found, where=match.donors == donor)
         threshold = self._mask.threshold
-        changed, calm = score > threshold, score < threshold * CALM_BELOW[backend.spec.signature]
-        if backend.spec.signature == "vectors":
+        changed, calm = score > threshold, score < threshold * CALM_BELOW[backend.spec.score]
+        if backend.spec.score == "distance":
             # A distance has no sharp edge, so a change reaches and lasts until it is calm.
             seeds = changed if self._changed is None else changed | self._changed
             changed = self._changed = np.any([changed, *patches(~calm, touching=seeds)], axis=0)
@@ -67,8 +68,8 @@ class Judge:
     def _reference(self, picture: np.ndarray) -> tuple[np.ndarray, Grid]:
         """A reference's picture is replaced, never written to, when it learns something."""
         kept = next((pair for pair in self._encoded if pair[0] is picture), None)
-        return kept or (picture, self._encode(picture))
+        return kept or (picture, self._encode(picture, "before"))
 
-    def _encode(self, picture: np.ndarray) -> Grid:
+    def _encode(self, picture: np.ndarray, date: Date) -> Grid:
         size = working_size(size_of(picture), self._mask.spec.working_side)
-        return self._mask.backend.encode(resize(picture, size))
+        return self._mask.backend.encode(resize(picture, size), date)

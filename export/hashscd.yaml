@@ -1,0 +1,4 @@
+# HashSCD for a CPU.
+model: hashscd
+precision: int8
+gpu_precision: fp16

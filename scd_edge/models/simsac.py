@@ -1,0 +1,149 @@
+"""SimSaC: flow and change together, from coarse to fine, as the supplement modifies it.
+
+docs/simsac.md says which choices are the authors' and which are ours.
+"""
+
+from typing import NamedTuple
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from scd_edge.models import pyramid
+from scd_edge.models.base import Batch, ChangeModel, Lesson
+from scd_edge.models.layers import conv_norm, doubled, unit_length
+from scd_edge.models.losses import end_point_error, focal_loss
+from scd_edge.models.matching import GlobalCorrelation, LocalCorrelation, warp
+from scd_edge.settings import Settings
+
+WIDTHS = (128, 256, 256, 512)  # finest first, as the signature holds them
+DECODER_WIDTHS = (128, 128, 96, 64, 32)
+REFINER = ((128, 1), (128, 2), (128, 4), (96, 8), (64, 16), (32, 1))  # width, dilation
+FLOW_WEIGHTS = (0.32, 0.08, 0.02, 0.01)
+POOL2, POOL3, POOL4 = 10, 17, 24  # how many of VGG16's layers lead to each
+
+
+class Estimate(NamedTuple):
+    flow: Tensor  # (batch, 2, rows, columns), in this level's cells, from `after` into `before`
+    logits: Tensor  # (batch, 1, rows, columns), of change
+
+
+class SimSac(ChangeModel):
+    backbone_name = "vgg16.tv_in1k"
+    signature, cell_px = "vectors", pyramid.CELL_PX
+    channels = sum(pyramid.packed_widths(WIDTHS))
+
+    def __init__(self, options: Settings, pretrained: bool = False) -> None:
+        super().__init__(options)
+        vgg = timm.create_model(self.backbone_name, pretrained=pretrained, features_only=True)
+        self.backbone: nn.Sequential = nn.Sequential(*list(vgg.children())[:POOL4])
+        self.coarsest = GlobalLevel(WIDTHS[3])
+        self.finer = nn.ModuleList(
+            LocalLevel(WIDTHS[n], pyramid.CELLS_A_SIDE[n], refines=n != 1) for n in (2, 1, 0)
+        )
+
+    def maps(self, pixels: Tensor) -> list[Tensor]:
+        """Two of the image itself, and two of a copy at half its size."""
+        stride4 = self.backbone[:POOL2](pixels)
+        stride16 = self.backbone[:POOL3](functional.avg_pool2d(pixels, 2))
+        maps = (
+            stride4,
+            self.backbone[POOL2:POOL3](stride4),
+            stride16,
+            self.backbone[POOL3:](stride16),
+        )
+        return [unit_length(level) for level in maps]
+
+    def maps_of(self, *images: Tensor) -> list[list[Tensor]]:
+        return [self.maps(self.normalise(batch)) for batch in images]
+
+    def estimates(self, before: list[Tensor], after: list[Tensor]) -> list[Estimate]:
+        """One for each level, coarsest first."""
+        found = [self.coarsest(before[-1], after[-1])]
+        for level, *maps in zip(self.finer, before[-2::-1], after[-2::-1], strict=True):
+            found.append(level(*maps, found[-1]))
+        return found
+
+    def flow(self, before: Tensor, after: Tensor) -> Tensor:
+        """uint8 RGB images -> the flow in pixels, laid out as `Batch.flow` is."""
+        return 4 * doubled(doubled(self.estimates(*self.maps_of(before, after))[-1].flow))
+
+    def features(self, pixels: Tensor) -> Tensor:
+        return pyramid.pack(self.maps(pixels))
+
+    def compare(self, before: Tensor, after: Tensor) -> Tensor:
+        finest = self.estimates(pyramid.unpack(before, WIDTHS), pyramid.unpack(after, WIDTHS))[-1]
+        return finest.logits.sigmoid().squeeze(1)
+
+    def loss(self, batch: Batch, lesson: Lesson) -> Tensor:
+        levels = self.estimates(*self.maps_of(batch.before, batch.after))
+        losses = [
+            weight * end_point_error(level.flow, batch.flow)
+            + focal_loss(level.logits, batch.masks, lesson.gamma)
+            for weight, level in zip(FLOW_WEIGHTS, levels, strict=True)
+        ]
+        return torch.stack(losses).sum()
+
+
+class GlobalLevel(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.correlation = GlobalCorrelation()
+        self.flow = _chain(GlobalCorrelation.CHANNELS + 2, 2)
+        self.change = _chain(GlobalCorrelation.CHANNELS + 2 * width, 1)
+
+    def forward(self, before: Tensor, after: Tensor) -> Estimate:
+        flow = self.flow(torch.cat(self.correlation(before, after), dim=1)).float()
+        warped = warp(before, flow.detach())
+        scores, _ = self.correlation(warped, after)
+        return Estimate(flow, self.change(torch.cat([after, warped, scores], dim=1)))
+
+
+class LocalLevel(nn.Module):
+    def __init__(self, width: int, tile: int, refines: bool) -> None:
+        super().__init__()
+        self.correlation = LocalCorrelation(tile)
+        self.dense, inputs = nn.ModuleList(), LocalCorrelation.CHANNELS + 4
+        for outputs in DECODER_WIDTHS:
+            self.dense.append(conv_norm(inputs, outputs, 3).append(nn.LeakyReLU(0.1)))
+            inputs += outputs
+        self.corrections = nn.ModuleList([_last_layer(inputs, 2)])
+        if refines:
+            refiner = nn.Sequential()
+            for outputs, dilation in REFINER:
+                refiner.extend(
+                    [conv_norm(inputs, outputs, 3, dilation=dilation), nn.LeakyReLU(0.1)]
+                )
+                inputs = outputs
+            self.corrections.append(refiner.append(_last_layer(inputs, 2)))
+        self.change = _chain(LocalCorrelation.CHANNELS + 2 * width, 1)
+
+    def forward(self, before: Tensor, after: Tensor, above: Estimate) -> Estimate:
+        flow = 2 * doubled(above.flow)
+        # No gradient passes through a warp: each decoder has a loss of its own.
+        scores, best_offset = self.correlation(warp(before, flow.detach()), after)
+        features = torch.cat([scores, best_offset, (flow / 8).to(scores.dtype)], dim=1)
+        for layer in self.dense:
+            features = torch.cat([features, layer(features)], dim=1)
+        for correction in self.corrections:
+            flow = flow + correction(features)
+
+        warped = warp(before, flow.detach())
+        gated = self.correlation(warped, after)[0] * doubled(above.logits.sigmoid())
+        return Estimate(flow, self.change(torch.cat([after, warped, gated], dim=1)))
+
+
+def _chain(inputs: int, outputs: int) -> nn.Sequential:
+    layers = nn.Sequential()
+    for width in DECODER_WIDTHS:
+        layers.extend([conv_norm(inputs, width, 3), nn.ReLU()])
+        inputs = width
+    return layers.append(_last_layer(inputs, outputs))
+
+
+def _last_layer(inputs: int, outputs: int) -> nn.Conv2d:
+    """It starts near zero, so that an untrained level passes on the flow from above."""
+    layer = nn.Conv2d(inputs, outputs, 3, padding=1)
+    layer.weight.data.mul_(0.1)
+    return layer
