@@ -1,11 +1,17 @@
 """The result of comparing two images."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import cv2
 import numpy as np
 
+from scd_edge.alignment import IN_LINE, Placement
+from scd_edge.images import size_of
+
+Verdict = Literal["changed", "no change", "no match"]
 Box = tuple[float, float, float, float]
 
 
@@ -21,11 +27,36 @@ class Region:
 class Change:
     """What differs. The full-size `score` and `mask` are made only when asked for."""
 
-    def __init__(self, coarse_score: np.ndarray, size_wh: tuple[int, int], threshold: float):
+    def __init__(
+        self,
+        coarse_score: np.ndarray,
+        size_wh: tuple[int, int],
+        threshold: float,
+        placement: Placement = IN_LINE,
+    ) -> None:
+        if placement.matrix is not None:
+            coarse_score = coarse_score * placement.overlap(size_of(coarse_score))
         self.coarse_score = coarse_score
         self.size_wh = size_wh
         self.threshold = threshold
+        self.placement = placement
         self.regions = _regions(coarse_score, threshold)
+
+    @property
+    def verdict(self) -> Verdict:
+        if not self.placement.is_same_place:
+            return "no match"
+        return "changed" if self.regions else "no change"
+
+    @property
+    def aligned(self) -> bool:
+        """Whether the earlier image had to be moved."""
+        return self.placement.matrix is not None
+
+    @cached_property
+    def overlap(self) -> np.ndarray:
+        """bool, at the size of the after image: the pixels that could be compared."""
+        return self.placement.overlap(self.size_wh)
 
     @cached_property
     def score(self) -> np.ndarray:
@@ -39,10 +70,12 @@ class Change:
 
     @property
     def area(self) -> float:
-        """The share of the image that changed."""
-        return sum(region.area for region in self.regions)
+        """The share of the image that changed. NaN for "no match"."""
+        return sum(r.area for r in self.regions) if self.placement.is_same_place else math.nan
 
     def __repr__(self) -> str:
+        if self.verdict == "no match":
+            return "<Change: no match>"
         return f"<Change: {len(self.regions)} regions, {self.area:.1%} of the image>"
 
 

@@ -2,10 +2,16 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
+
+from scd_edge import alignment
+from scd_edge.alignment import IN_LINE, Placement
 from scd_edge.backends import open_backend
-from scd_edge.backends.base import Grid
-from scd_edge.catalogue import DEFAULT_MODEL
+from scd_edge.backends.base import Backend, Grid
+from scd_edge.bundle import Bundle
+from scd_edge.catalogue import DEFAULT_MODEL, find_bundle
 from scd_edge.change import Change
 from scd_edge.errors import InputError
 from scd_edge.images import ImageLike, read_rgb, require_same_shape, resize, size_of, working_size
@@ -21,6 +27,9 @@ class Signature:
     size_wh: tuple[int, int]  # of the image that it came from
     encoder: str  # the weights, precision and input size: unlike codes are never compared
     date: Date = "before"  # matters only to a model with an encoder for each date
+    # For aligning: the image as the model saw it, and the bundled model's codes of that.
+    picture: np.ndarray | None = field(default=None, repr=False)
+    landmarks: np.ndarray | None = field(default=None, repr=False)
 
 
 class Detector:
@@ -28,7 +37,7 @@ class Detector:
 
     `model` is a name, a bundle's folder or a checkpoint. `threshold` (0..1) replaces the model's
     own; a lower one finds more and raises more false alarms. Only with `timing_only` may the
-    model have random weights.
+    model have random weights. Without `align`, images are compared as they lie, whatever they show.
     """
 
     def __init__(
@@ -37,11 +46,12 @@ class Detector:
         backend: str = "auto",
         threshold: float | None = None,
         timing_only: bool = False,
+        align: bool = True,
     ) -> None:
         if threshold is not None and not 0 < threshold < 1:
             raise InputError(f"the threshold is {threshold}; give a value between 0 and 1")
         self.backend = open_backend(model, backend, timing_only)
-        self.spec = self.backend.spec
+        self.spec, self._aligns = self.backend.spec, align
         self.threshold = self.spec.threshold if threshold is None else threshold
         self.encoder_id = (
             f"{self.spec.weights_sha256[:12]}-{self.backend.precision}-{self.spec.working_side}"
@@ -67,8 +77,16 @@ class Detector:
         else:
             require_same_shape(like.size_wh, size_of(pixels))
             size = like.codes.shape[1] * self.spec.cell_px, like.codes.shape[0] * self.spec.cell_px
-        codes = self.backend.encode(resize(pixels, size), date)
-        return Signature(codes, size_of(pixels), self.encoder_id, date)
+        picture = resize(pixels, size)
+        codes = self.backend.encode(picture, date)
+        if not self._aligns:
+            return Signature(codes, size_of(pixels), self.encoder_id, date)
+        landmarks = (
+            codes if self._guide is self.backend else self._guide.encode(self._for_guide(picture))
+        )
+        # Callers read each frame into one array.
+        kept = picture.copy() if picture is image else picture
+        return Signature(codes, size_of(pixels), self.encoder_id, date, kept, landmarks)
 
     def compare(self, before: ImageLike | Signature, after: ImageLike | Signature) -> Change:
         """Each side is an image, or what `encode` made of one."""
@@ -91,6 +109,39 @@ class Detector:
                 f"the signatures are of images of different shapes, {before.size_wh} and "
                 f"{after.size_wh}; encode one with like= the other"
             )
-        return Change(
-            self.backend.compare(before.codes, after.codes), after.size_wh, self.threshold
+        placement, reference = self._align(before, after)
+        if placement.is_same_place:
+            score = self.backend.compare(reference, after.codes)
+        else:
+            score = np.zeros(after.codes.shape[:2], np.float32)
+        return Change(score, after.size_wh, self.threshold, placement)
+
+    def _align(self, before: Signature, after: Signature) -> tuple[Placement, Grid]:
+        """How the earlier image lies, and its codes once it has been laid over the later one."""
+        old, new = before.landmarks, after.landmarks
+        if not self._aligns or old is None or new is None:
+            return IN_LINE, before.codes
+        assert before.picture is not None and after.picture is not None
+        pictures = self._for_guide(before.picture), self._for_guide(after.picture)
+        placement = alignment.place(old, new, *pictures)
+        if placement.matrix is None:
+            return placement, before.codes
+        laid = self._guide.encode(placement.lay_over(*pictures))
+        if not alignment.fits_better(placement, laid, old, new):
+            return IN_LINE, before.codes
+        if self._guide is self.backend:
+            return placement, laid
+        return placement, self.backend.encode(
+            placement.lay_over(before.picture, after.picture), "before"
         )
+
+    @cached_property
+    def _guide(self) -> Backend:
+        """The bundled model, on whose codes the alignment's limits were measured."""
+        bundled = Bundle(find_bundle(DEFAULT_MODEL)).manifest.model
+        return self.backend if self.spec == bundled else open_backend(DEFAULT_MODEL, "onnxruntime")
+
+    def _for_guide(self, picture: np.ndarray) -> np.ndarray:
+        if self.spec.working_side == self._guide.spec.working_side:
+            return picture
+        return resize(picture, working_size(size_of(picture)))

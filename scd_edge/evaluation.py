@@ -10,7 +10,7 @@ import numpy as np
 from scd_edge.datasets import DataSet, PairFiles
 from scd_edge.detector import Detector
 from scd_edge.files import write_whole
-from scd_edge.images import resize, size_of
+from scd_edge.images import encoded, resize, size_of
 from scd_edge.masks import CHANGED, UNCHANGED
 from scd_edge.scoring import SetScore, score_set
 
@@ -50,8 +50,7 @@ def save_worst_pairs(
     rows = [_caption(KEY)]
     for _, caption, files in heapq.nlargest(WORST_PAIRS, ranked, key=lambda item: item[0]):
         rows += [_caption(caption), _panels(detector, files)]
-    sheet = cv2.cvtColor(np.vstack(rows), cv2.COLOR_RGB2BGR)
-    write_whole(path, cv2.imencode(path.suffix, sheet)[1].tobytes())
+    write_whole(path, encoded(np.vstack(rows), path.suffix))
 
 
 def _panels(detector: Detector, files: PairFiles) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The one way that pictures are read, and scaled for a model."""
+"""The one way that pictures are read and written, and scaled for a model."""
 
 import math
 import os
@@ -45,6 +45,16 @@ def read_rgb(image: ImageLike) -> np.ndarray:
         raise
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{image} is cut off or damaged ({error}); copy it again") from None
+
+
+def encoded(image: np.ndarray, suffix: str, jpeg_quality: int = 95) -> bytes:
+    """An RGB or grey array as the content of a .png or .jpg file."""
+    pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    options = [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality] if suffix == ".jpg" else []
+    is_written, content = cv2.imencode(suffix, pixels, options)
+    if not is_written:
+        raise InputError(f"a picture of {size_of(image)} does not fit in a {suffix}; scale it down")
+    return content.tobytes()
 
 
 def existing_file(name: str | os.PathLike[str]) -> Path:

@@ -138,7 +138,8 @@ def test_a_back_end_that_computes_wrongly_is_refused(monkeypatch):
 
 def test_the_runtime_never_imports_pytorch(photos):
     program = (
-        "import sys, scd_edge.cli, scd_edge.watch.site, scd_edge.web.server, scd_edge.photos;"
+        "import sys, scd_edge.cli, scd_edge.watch.site, scd_edge.web.server;"
+        "import scd_edge.survey.report, scd_edge.survey.pairing, scd_edge.evaluation;"
         "scd_edge.Detector().compare(*sys.argv[1:]);"
         "assert not {'torch', 'onnx', 'timm'} & set(sys.modules)"
     )

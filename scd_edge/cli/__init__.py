@@ -8,6 +8,7 @@ from typing import NoReturn
 import typer
 
 from scd_edge.addresses import without_secrets
+from scd_edge.cli.adapt import adapt
 from scd_edge.cli.compare import compare
 from scd_edge.cli.console import report_error, show_log
 from scd_edge.cli.convert import convert
@@ -24,6 +25,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
     "compare": compare,
     "history": history,
+    "adapt": adapt,
     "eval": evaluate,
     "export": export,
     "train": train,

@@ -1,82 +1,126 @@
 """`scd compare`"""
 
 import json
+import logging
 import sys
+from collections import Counter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.cli.console import progress_bar, report_error
-from scd_edge.cli.options import BackendOption, ModelOption, ThresholdOption, announce
+from scd_edge.cli.options import AlignOption, BackendOption, ModelOption, ThresholdOption, announce
 from scd_edge.errors import InputError
 
 if TYPE_CHECKING:
-    from scd_edge.change import Change
+    from scd_edge.survey.inputs import Inputs, PhotoPair
+    from scd_edge.survey.workers import DetectorChoice, Workers
+
+log = logging.getLogger(__name__)
+
+PAIRINGS = ("auto", "name", "appearance")
 
 
 def compare(
-    before: Annotated[Path, Argument(help="An image, or a folder of them.")],
-    after: Annotated[Path, Argument(help="An image, or a folder with the same names.")],
+    before: Annotated[Path, Argument(help="An image, a folder of them, or a video.")],
+    after: Annotated[Path, Argument(help="The same kind of thing, from later.")],
     out: Annotated[
-        Path | None, Option(help="Write masks/NAME.png and overlays/NAME.jpg in this folder.")
+        Path | None,
+        Option(help="Write masks, overlays and a report in this folder. Give it again to resume."),
     ] = None,
     overlays: Annotated[bool, Option(help="Whether --out gets overlays.")] = True,
+    align: AlignOption = True,
+    pair_by: Annotated[str, Option(help="For folders: auto, name or appearance.")] = "auto",
+    every: Annotated[float, Option(help="For videos: seconds between the frames compared.")] = 1,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Share the work out on this Ray cluster.")
+    ] = None,
     model: ModelOption = DEFAULT_MODEL,
     backend: BackendOption = "auto",
     threshold: ThresholdOption = None,
 ) -> None:
-    """Find what changed between two photos, or two folders of photos."""
-    from scd_edge.detector import Detector
-    from scd_edge.photos import compare_photos, find_pairs
+    """Find what changed between two photos, two folders of photos, or two videos of one route."""
+    from scd_edge.survey.inputs import find_inputs
+    from scd_edge.survey.workers import DetectorChoice, start_workers
 
-    pairs, problems = find_pairs(before, after, out)
-    detector = Detector(model, backend, threshold)
-    for problem in problems:
-        report_error(problem)
-    compared = 0
-    with progress_bar("comparing", len(pairs)) as report:
-        for done, (first, second) in enumerate(pairs):
-            report(done, "")
-            try:
-                change = compare_photos(detector, first, second, out, overlays)
-            except InputError as error:
-                report_error(error)
-                continue
-            # Not sooner, so that a bad file is the one line that its user sees.
-            if not compared:
-                announce(detector)
-            compared += 1
-            print(
-                _for_people(second, change) if sys.stdout.isatty() else _json(first, second, change)
-            )
-    if problems or compared < len(pairs):
+    if pair_by not in PAIRINGS:
+        raise InputError(f"--pair-by cannot be {pair_by!r}; choose from {', '.join(PAIRINGS)}")
+    if not 0.01 <= every <= 3600:
+        raise InputError(f"--every cannot be {every:g}; give 0.01 to 3600 seconds")
+    if ray and not out:
+        raise InputError("--ray needs --out; give a folder that every worker can write to")
+    if ray and out:
+        before, after, out = before.absolute(), after.absolute(), out.absolute()
+    choice = DetectorChoice(model, backend, threshold, align)
+    with TemporaryDirectory() as scratch:
+        inputs = find_inputs(before, after, out or Path(scratch), pair_by, every)
+        choice.open()
+        for problem in inputs.problems:
+            report_error(problem)
+        with start_workers(ray) as workers:
+            if not inputs.pairs:
+                inputs.pairs = _paired(inputs, workers, out)
+            title = f"{before.resolve().name} against {after.resolve().name}"
+            verdicts = _compare_all(inputs.pairs, workers, choice, out, overlays, title)
+    if not inputs.after and verdicts["no match"] > max(1, len(inputs.pairs) / 2):
+        log.info("most namesakes show different places; try --pair-by appearance")
+    if inputs.problems or verdicts.total() < len(inputs.pairs):
         raise Exit(2)
 
 
-def _for_people(after: Path, change: "Change") -> str:
-    if not (count := len(change.regions)):
-        return f"{after.name}: no change"
-    return f"{after.name}: {change.area:.1%} changed, in {count} region{'s' * (count > 1)}"
+def _paired(inputs: "Inputs", workers: "Workers", out: Path | None) -> list["PhotoPair"]:
+    from scd_edge.survey.pairing import View, pair_views, read_view
+    from scd_edge.survey.workers import DetectorChoice
+
+    guide = DetectorChoice(DEFAULT_MODEL, "onnxruntime", align=False)
+    sides: list[list[View]] = []
+    for paths in (inputs.before, inputs.after):
+        sides.append([])
+        with progress_bar("reading", len(paths)) as report:
+            for done, view in enumerate(workers.map(read_view, guide, ((p, out) for p in paths))):
+                report(done, "")
+                if isinstance(view, InputError):
+                    report_error(view)
+                    inputs.problems.append(str(view))
+                else:
+                    sides[-1].append(view)
+    if not all(sides):
+        raise Exit(2)
+    with progress_bar("pairing", len(sides[1])) as report:
+        return pair_views(sides[0], sides[1], lambda done: report(done, ""))
 
 
-def _json(before: Path, after: Path, change: "Change") -> str:
-    regions = [
-        {
-            "box": [round(edge, 4) for edge in region.box],
-            "area": round(region.area, 5),
-            "confidence": round(region.confidence, 3),
-        }
-        for region in change.regions
-    ]
-    return json.dumps(
-        {
-            "name": after.stem,
-            "before": str(before),
-            "after": str(after),
-            "verdict": "changed" if regions else "no change",
-            "area": round(change.area, 5),
-            "regions": regions,
-        }
-    )
+def _compare_all(
+    pairs: list["PhotoPair"],
+    workers: "Workers",
+    choice: "DetectorChoice",
+    out: Path | None,
+    overlays: bool,
+    title: str,
+) -> Counter[str]:
+    from scd_edge.survey.comparing import Task, compare_pair
+    from scd_edge.survey.report import Report, in_words, line_of
+
+    verdicts, summary = Counter[str](), Report(title, str(choice.open()))
+    findings = workers.map(compare_pair, choice, (Task(pair, out, overlays) for pair in pairs))
+    with progress_bar("comparing", len(pairs)) as report:
+        for done, (pair, finding) in enumerate(zip(pairs, findings, strict=True)):
+            report(done, "")
+            if isinstance(finding, InputError):
+                report_error(finding)
+                continue
+            # Not sooner, so that a bad file is the one line that its user sees.
+            if not verdicts:
+                announce(choice.open())
+            verdicts[finding.verdict] += 1
+            summary.add(line := line_of(pair, finding), finding.previews)
+            print(
+                f"{pair.after.name}: {in_words(line)}" if sys.stdout.isatty() else json.dumps(line)
+            )
+    if out and verdicts:
+        summary.write(out)
+        log.info("report: %s", out / "report.html")
+    return verdicts

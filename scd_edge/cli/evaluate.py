@@ -10,6 +10,7 @@ from typer import Argument, Option
 from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.cli.console import progress_bar
 from scd_edge.cli.options import (
+    AlignOption,
     BackendOption,
     ChangedOption,
     FoldOption,
@@ -36,6 +37,7 @@ def evaluate(
     model: ModelOption = DEFAULT_MODEL,
     backend: BackendOption = "auto",
     threshold: ThresholdOption = None,
+    align: AlignOption = True,
     protocol: Annotated[str, Option(help="per-pair, pooled or two-class.")] = "per-pair",
     split: Annotated[str, Option(help="test, train or all, where the data has a split.")] = "test",
     fold: FoldOption = None,
@@ -61,7 +63,7 @@ def evaluate(
     sets = labelled_sets(
         data, read_recipe(Selection, None, split=split, fold=fold, changed=changed)
     )
-    detector = Detector(model, backend, threshold)
+    detector = Detector(model, backend, threshold, align=align)
     scored = [(found, _score(detector, found)) for found in sets]
     announce(detector)
     scores = {found.name: score for found, score in scored}

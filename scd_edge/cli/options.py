@@ -20,6 +20,9 @@ BackendOption = Annotated[str, Option(help=BACKEND_HELP)]
 ThresholdOption = Annotated[
     float | None, Option(help="0..1; lower finds more.", show_default="the model's own")
 ]
+AlignOption = Annotated[
+    bool, Option(help="Whether to align photos that are out of line, and tell other places apart.")
+]
 FoldOption = Annotated[
     int | None, Option(help="Which of PCD's or PSCD's five folds, 0 to 4.", show_default="0")
 ]

@@ -38,7 +38,7 @@ REAL_PAIRS_CHECKED = 8
 
 
 def export(checkpoint: Checkpoint, recipe: ExportRecipe, out: Path, data: Path | None) -> None:
-    _require_replaceable(out)
+    require_replaceable(out)
     spec = checkpoint.spec.model_copy(update={"working_side": recipe.imgsz})
     drawn = drawn_pairs(recipe.imgsz)
     real = real_pairs(data, recipe.imgsz) if data else []
@@ -87,7 +87,7 @@ def bundle_files(
     return files | {CHECK_FILE: known_answer_file(known.before, known.after, answer)}
 
 
-def _require_replaceable(out: Path) -> None:
+def require_replaceable(out: Path) -> None:
     manifest = out / MANIFEST_FILE
     if out.is_file() or (manifest.is_file() and b"weights_sha256" not in manifest.read_bytes()):
         raise InputError(

@@ -60,6 +60,14 @@ class VideoFile(Source):
                 yield Frame(time_s, partial(self._decoder.upright_rgb, picture))
             self._report_losses()
 
+    def sampled(self, every_s: float) -> Iterator[Frame]:
+        """The first frame of each stretch of this length."""
+        last = -1
+        for frame in self.frames():
+            if (stretch := int(frame.time_s / every_s + 1e-6)) > last:
+                last = stretch
+                yield frame
+
     def _packets(self) -> Iterator[av.Packet]:
         try:
             # Sound counts towards the length too: it may outlast the pictures.

@@ -87,7 +87,7 @@ def run_study(
 
 
 def _f1(weights: Path, tests: list[DataSet]) -> dict[str, float]:
-    detector = Detector(weights, "torch", THRESHOLD)
+    detector = Detector(weights, "torch", THRESHOLD, align=False)
     scores = {found.name: score_pairs(detector, found.pairs) for found in tests}
     curves = {protocol: mean_f1(scores, protocol) for protocol in PROTOCOLS}
     return {name: 0.0 if curve is None else curve[0].item() for name, curve in curves.items()}

@@ -1,6 +1,7 @@
 """What a run minimises: a model's own loss, pretraining, or SimSaC's adaptation."""
 
 import copy
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -34,6 +35,14 @@ class Objective(nn.Module):
 
     def finish(self) -> None:
         """Leave the network as it is to be saved."""
+
+
+class FineTuning(Objective):
+    """For a few pictures of one site, whose statistics must not replace those of many."""
+
+    def forward(self, batches: list[Batch], lesson: Lesson) -> Tensor:
+        self.network.eval()
+        return self.network.loss(batches[0], replace(lesson, progress=1))
 
 
 class Pretraining(Objective):

@@ -52,8 +52,8 @@ class Sprite:
 
 
 class ObjectLibrary:
-    def __init__(self, scenes: list[Scene]) -> None:
-        self._scenes = scenes
+    def __init__(self, scenes: list[Scene], drawn_share: float = DRAWN_SHARE) -> None:
+        self._scenes, self._drawn_share = scenes, drawn_share
         self._outlined = [scene for scene in scenes if scene.kind == "photo" and scene.masks]
 
     def draw(self, rng: Generator, canvas_wh: tuple[int, int], long_side_px: float) -> Sprite:
@@ -76,7 +76,7 @@ class ObjectLibrary:
         )
 
     def _cutout(self, rng: Generator) -> tuple[np.ndarray, np.ndarray] | None:
-        if not self._outlined or rng.random() < DRAWN_SHARE:
+        if not self._outlined or rng.random() < self._drawn_share:
             return None
         scene = self._outlined[rng.integers(len(self._outlined))]
         cutouts = _cutouts(scene.images[0], scene.masks[0])

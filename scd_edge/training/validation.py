@@ -1,5 +1,7 @@
 """Scoring a network on the held-out scenes, and choosing its threshold there."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -35,16 +37,21 @@ class Validation:
         network.eval()
         scores = {
             str(kind): score_set(
-                ((_score_map(network, pair), pair.mask) for pair in pairs), THRESHOLDS
+                ((score_map(network, pair), pair.mask) for pair in pairs), THRESHOLDS
             )
             for kind, pairs in self._sets.items()
         }
         curve = mean_f1(scores)
         if curve is None:
             return 0.5, {}
-        best = np.flatnonzero(curve >= curve.max() - F1_SPENT_ON_QUIET)[-1]
+        best = best_threshold(curve)
         f1 = {kind: float(s.f1[best]) for kind, s in scores.items() if s.f1 is not None}
         return THRESHOLDS[best], f1
+
+
+def best_threshold(f1: np.ndarray) -> int:
+    """Its index in THRESHOLDS."""
+    return int(np.flatnonzero(f1 >= f1.max() - F1_SPENT_ON_QUIET)[-1])
 
 
 def _pair(scene: Scene, objects: ObjectLibrary, rng: Generator) -> Pair:
@@ -53,19 +60,24 @@ def _pair(scene: Scene, objects: ObjectLibrary, rng: Generator) -> Pair:
     if scene.kind == "unlabelled":
         return _pair(Scene("photo", scene.name, scene.images[1:]), objects, rng)
     size = working_size(size_of(real.mask))
-    before, after = resize(real.before, size), resize(real.after, size).copy()
-    mask = fit_mask(real.mask, size)
+    pair = Pair(resize(real.before, size), resize(real.after, size), fit_mask(real.mask, size))
     if scene.kind in ("photo", "webcam"):
-        sprite = objects.draw(rng, size, rng.uniform(40, 140))
-        sprite.paste_into(after)
-        mask[sprite.window][sprite.alpha > 0.5] = CHANGED
+        pair = with_object(pair, objects, rng)
     if scene.kind == "photo":
-        before = relight(before, rng, strength=1)
-    return Pair(before, after, mask)
+        pair = replace(pair, before=relight(pair.before, rng, strength=1))
+    return pair
+
+
+def with_object(pair: Pair, objects: ObjectLibrary, rng: Generator) -> Pair:
+    after, mask = pair.after.copy(), pair.mask.copy()
+    sprite = objects.draw(rng, size_of(mask), rng.uniform(40, 140))
+    sprite.paste_into(after)
+    mask[sprite.window][sprite.alpha > 0.5] = CHANGED
+    return Pair(pair.before, after, mask)
 
 
 @torch.no_grad()
-def _score_map(network: ChangeModel, pair: Pair) -> np.ndarray:
+def score_map(network: ChangeModel, pair: Pair) -> np.ndarray:
     device = next(network.parameters()).device
     before, after = (
         torch.tensor(image[None], device=device) for image in (pair.before, pair.after)

@@ -1,0 +1,114 @@
+"""Aligning, "no match" and pairing by appearance, on the public data.
+
+python benchmarks/hand_held.py $SCD_DATA
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from itertools import combinations
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+
+from scd_edge import Detector
+from scd_edge.datasets import Selection, labelled_sets
+from scd_edge.images import size_of
+from scd_edge.masks import UNSCORED
+from scd_edge.scoring import score_set
+
+CORNER_REACH = 0.12
+
+
+def f1(detector, pairs):
+    scored = ((detector.compare(before, after).coarse_score, mask) for before, after, mask in pairs)
+    return round(score_set(scored, [detector.threshold]).f1.item(), 4)
+
+
+def reframed(pair, rng):
+    """The pair with its earlier image seen from elsewhere, and its mask within the overlap."""
+    size = size_of(pair.before)
+    corners = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]])
+    moved = corners + rng.uniform(-CORNER_REACH, CORNER_REACH, (4, 2))
+    matrix = cv2.getPerspectiveTransform(*(np.float32(x * size) for x in (corners, moved)))
+    seen = cv2.warpPerspective(np.ones_like(pair.mask), matrix, size, flags=cv2.WARP_INVERSE_MAP)
+    return cv2.warpPerspective(pair.before, matrix, size), np.where(seen, pair.mask, UNSCORED)
+
+
+def alignment(sets):
+    aligning, plain, rng = Detector(), Detector(align=False), np.random.default_rng(0)
+    result = {}
+    for name, pairs in sets.items():
+        changes = [
+            (aligning.compare(p.before, p.after), aligning.compare(p.after, p.before))
+            for p in pairs
+        ]
+        masks = [(one.mask > 0, other.mask > 0) for one, other in changes]
+        result[name] = {
+            "no match": sum(one.verdict == "no match" for one, _ in changes),
+            "aligned": sum(one.aligned for one, _ in changes),
+            "F1 against itself, swapped": np.mean(
+                [(2 * (a & b).sum() + 1) / (a.sum() + b.sum() + 1) for a, b in masks]
+            ).round(4),
+        }
+        if name != "unchanged":
+            as_taken = [(pair.before, pair.after, pair.mask) for pair in pairs]
+            result[name] |= {"F1": f1(aligning, as_taken), "F1, not aligning": f1(plain, as_taken)}
+    moved = [(pair, *reframed(pair, rng)) for pair in sets["fixed"]]
+    within = [(before, pair.after, mask) for pair, before, mask in moved]
+    result["fixed, re-framed"] = {
+        "F1 in the overlap": f1(aligning, within),
+        "F1 over the whole image": f1(aligning, [(b, p.after, p.mask) for p, b, _ in moved]),
+        "F1, not aligning": f1(plain, within),
+    }
+    return result
+
+
+def other_places(files):
+    """Every two test cameras, and each panorama against another."""
+    detector = Detector()
+    cameras = {pair.name.split("_")[0]: pair for pair in files["fixed"] + files["unchanged"]}
+    streets = files["tsunami"]
+    groups = {
+        "cameras": combinations(cameras.values(), 2),
+        "panoramas": zip(streets, streets[7:] + streets[:7], strict=True),
+    }
+    return {
+        name: Counter(detector.compare(a.before, b.after).verdict for a, b in pairs)
+        for name, pairs in groups.items()
+    }
+
+
+def pairing(data):
+    """All 80 panoramas, shuffled and renamed, through `scd compare`."""
+    pairs = [
+        (side, pair)
+        for side in ("train", "test")
+        for pair in labelled_sets(data / side / "tsunami", Selection())[0].pairs
+    ]
+    rng, truth = np.random.default_rng(0), {}
+    with TemporaryDirectory() as folder:
+        old, new = Path(folder, "old"), Path(folder, "new")
+        old.mkdir(), new.mkdir()
+        for (side, pair), a, b in zip(pairs, rng.permutation(80), rng.permutation(80), strict=True):
+            truth[f"b{b}"] = side, str(shutil.copy(pair.before, old / f"a{a}.jpg"))
+            shutil.copy(pair.after, new / f"b{b}.jpg")
+        output = subprocess.check_output([sys.executable, "-m", "scd_edge", "compare", old, new])
+    found = Counter()
+    for line in map(json.loads, output.splitlines()):
+        side, partner = truth[line["name"]]
+        found[f"{side}, {'right' if line['before'] == partner else 'wrong'}"] += 1
+        found[f"by {line['paired_by']}, {'right' if line['before'] == partner else 'wrong'}"] += 1
+    return found
+
+
+if __name__ == "__main__":
+    data = Path(sys.argv[1])
+    files = {found.name: found.pairs for found in labelled_sets(data / "test", Selection())}
+    sets = {name: [pair.read() for pair in pairs] for name, pairs in files.items()}
+    results = alignment(sets) | {"other places": other_places(files), "pairing": pairing(data)}
+    print(json.dumps(results, indent=1))

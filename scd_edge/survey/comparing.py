@@ -1,0 +1,84 @@
+"""One pair of photos on disk -> its finding, mask and overlay."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydantic import BaseModel
+
+from scd_edge.change import Change, Region, Verdict
+from scd_edge.drawing import overlay
+from scd_edge.errors import InputError, ShapeError
+from scd_edge.files import write_whole
+from scd_edge.images import encoded, read_rgb, resize, size_of, working_size
+from scd_edge.survey.inputs import MASKS, OVERLAYS, PhotoPair
+from scd_edge.survey.positions import Position, read_position
+from scd_edge.survey.progress import Note
+from scd_edge.survey.workers import DetectorChoice
+
+PREVIEW_SIDE, PREVIEW_QUALITY = 576, 72
+
+
+class Finding(BaseModel):
+    verdict: Verdict = "no match"
+    area: float | None = None
+    regions: list[Region] = []
+    aligned: bool = False
+    overlap: float = 0
+    position: Position | None = None
+    previews: list[str] = []  # before, laid over after, and after: JPEG in base64
+
+
+@dataclass(frozen=True)
+class Task:
+    pair: PhotoPair
+    out: Path | None
+    overlays: bool
+
+
+def compare_pair(choice: DetectorChoice, task: Task) -> Finding:
+    before, after, out = task.pair.before, task.pair.after, task.out
+    detector = choice.open()
+    settings = detector.encoder_id, detector.threshold, choice.align, task.overlays
+    note = Note(out, after.stem, [path for path in (before, after) if path], settings)
+    files = [out / MASKS / f"{after.stem}.png", out / OVERLAYS / f"{after.stem}.jpg"] if out else []
+    wanted = files[: 1 + task.overlays]
+    if kept := note.read():
+        finding = Finding.model_validate_json(kept)
+        if finding.verdict == "no match" or all(path.is_file() for path in wanted):
+            return finding
+
+    before_rgb, after_rgb = read_rgb(before) if before else None, read_rgb(after)
+    change = None
+    try:
+        change = None if before_rgb is None else detector.compare(before_rgb, after_rgb)
+    except ShapeError as error:
+        if task.pair.paired_by == "name":
+            raise InputError(f"{before} and {after}: {error}") from None
+
+    finding = Finding(position=read_position(after))
+    if change and change.verdict != "no match":
+        finding.verdict, finding.area, finding.regions = change.verdict, change.area, change.regions
+        finding.aligned = change.aligned
+        finding.overlap = float(change.placement.overlap(size_of(change.coarse_score)).mean())
+        for path in wanted:
+            pixels = change.mask if path == files[0] else overlay(after_rgb, change)
+            write_whole(path, encoded(pixels, path.suffix))
+    else:
+        # An earlier run's would pass for this pair's.
+        for path in files:
+            path.unlink(missing_ok=True)
+    if out and change and before_rgb is not None:
+        finding.previews = _previews(before_rgb, after_rgb, change)
+    note.write(finding.model_dump_json().encode())
+    return finding
+
+
+def _previews(before: np.ndarray, after: np.ndarray, change: Change) -> list[str]:
+    size = working_size(size_of(after), PREVIEW_SIDE)
+    size = size[0], max(1, min(4 * size[1], size[0] * after.shape[0] // after.shape[1]))
+    before = change.placement.lay(resize(before, size), size, cv2.BORDER_CONSTANT)
+    jpegs = (encoded(image, ".jpg", PREVIEW_QUALITY) for image in (before, resize(after, size)))
+    return [base64.b64encode(jpeg).decode() for jpeg in jpegs]

@@ -1,0 +1,129 @@
+"""Finding each later photo's partner among the earlier ones, by its codes and its position."""
+
+import io
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from scd_edge import hamming
+from scd_edge.alignment import LEAST_LANDMARKS, Landmarks, pattern
+from scd_edge.survey.inputs import PhotoPair
+from scd_edge.survey.positions import Position, in_space, read_position
+from scd_edge.survey.progress import Note
+from scd_edge.survey.workers import DetectorChoice
+
+SKETCH_SIDE = 16
+# Landmarks are sought in the first few candidates, and in the rest only if none of those is sure.
+FIRST_CANDIDATES, MOST_CANDIDATES = 8, 100
+SURE_LANDMARKS = 2 * LEAST_LANDMARKS
+# Each of these is worth one point of merit.
+LANDMARK_RATIO, CORRELATION_STEP, POSITION_ERROR_M = 1.4, 0.01, 10
+DOUBTED_FIX_M, TOO_FAR_M = 100, 1000
+SHARING_SHARPNESS, SHARING_ROUNDS = 2, 200
+
+
+@dataclass(frozen=True)
+class View:
+    path: Path
+    codes: np.ndarray
+    position: Position | None
+
+
+def read_view(choice: DetectorChoice, task: tuple[Path, Path | None]) -> View:
+    (path, out), detector = task, choice.open()
+    note = Note(out, f"view of {path}", [path], detector.encoder_id)
+    if kept := note.read():
+        position, codes = kept.split(b"\n", 1)
+        return View(path, np.load(io.BytesIO(codes)), json.loads(position))
+    view, content = View(path, detector.encode(path).codes, read_position(path)), io.BytesIO()
+    np.save(content, view.codes)
+    note.write(json.dumps(view.position).encode() + b"\n" + content.getvalue())
+    return view
+
+
+def pair_views(
+    before: list[View], after: list[View], on_view: Callable[[int], None]
+) -> list[PhotoPair]:
+    """A sure partner may serve several photos. The doubtful photos share out what is left."""
+    sketches, places = (
+        np.stack([_sketch(v) for v in before]),
+        in_space([v.position for v in before]),
+    )
+    chosen: dict[int, int] = {}
+    doubtful: dict[int, dict[int, float]] = {}
+    for index, view in enumerate(after):
+        on_view(index)
+        merits, is_sure = _candidates(view, before, sketches, _nearness(view, places))
+        if is_sure:
+            chosen[index] = max(merits, key=merits.__getitem__)
+        else:
+            doubtful[index] = merits
+    guessed = _shared_out(doubtful, taken=set(chosen.values()))
+    return [
+        PhotoPair(before[chosen[index]].path, view.path, "appearance")
+        if index in chosen
+        else PhotoPair(
+            before[guessed[index]].path if index in guessed else None, view.path, "likeness"
+        )
+        for index, view in enumerate(after)
+    ]
+
+
+def _sketch(view: View) -> np.ndarray:
+    """The codes of an even scatter of cells, as one long code."""
+    steps = (np.arange(SKETCH_SIDE) + 0.5) / SKETCH_SIDE
+    rows, columns = ((steps * side).astype(int) for side in view.codes.shape[:2])
+    return view.codes[np.ix_(rows, columns)].ravel()
+
+
+def _nearness(view: View, places: np.ndarray) -> np.ndarray:
+    """Each earlier view's merit by position alone."""
+    metres = np.linalg.norm(places - in_space([view.position]), axis=1)
+    farness = np.nan_to_num(np.minimum(metres, DOUBTED_FIX_M) / POSITION_ERROR_M)
+    return np.where(metres > TOO_FAR_M, -np.inf, -farness)
+
+
+def _candidates(
+    view: View, before: list[View], sketches: np.ndarray, nearness: np.ndarray
+) -> tuple[dict[int, float], bool]:
+    """Their merits by index, and whether they are beyond doubt."""
+    distances = hamming.distance(sketches, _sketch(view))
+    order = np.argsort(distances / (distances.std() + 1) - nearness, kind="stable")
+    landmarks, own_pattern, merits = Landmarks.of(view.codes), pattern(view.codes), {}
+    sure: dict[int, float] = {}
+    for rank, index in enumerate(order[np.isfinite(nearness[order])][:MOST_CANDIDATES].tolist()):
+        if sure and rank >= FIRST_CANDIDATES:
+            break
+        codes = before[index].codes
+        found = len(landmarks.found_in(Landmarks.of(codes))[1])
+        merit = nearness[index] + math.log(max(found, LEAST_LANDMARKS), LANDMARK_RATIO)
+        if found >= SURE_LANDMARKS:
+            sure[index] = merit
+        elif not sure:
+            correlation = own_pattern @ pattern(codes) if codes.shape == view.codes.shape else 0
+            merits[index] = merit + correlation / CORRELATION_STEP
+    return sure or merits, bool(sure)
+
+
+def _shared_out(doubtful: dict[int, dict[int, float]], taken: set[int]) -> dict[int, int]:
+    """Sinkhorn's scaling: a partner that several want goes to the one with no other choice."""
+    links = [
+        (a, b, m) for a, merits in doubtful.items() for b, m in merits.items() if b not in taken
+    ]
+    if not links:
+        return {}
+    later, earlier, merits = map(np.array, zip(*links, strict=True))
+    claims = np.exp((SHARING_SHARPNESS * (merits - merits.max())).clip(-600))
+    for _ in range(SHARING_ROUNDS):
+        claims /= np.bincount(later, claims)[later]
+        claims /= np.bincount(earlier, claims)[earlier].clip(1)
+    partners: dict[int, int] = {}
+    for link in np.argsort(-claims, kind="stable"):
+        if later[link] not in partners and earlier[link] not in taken:
+            partners[int(later[link])] = int(earlier[link])
+            taken = taken | {int(earlier[link])}
+    return partners

@@ -1,0 +1,35 @@
+"""Where a photo was taken, from its EXIF."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image
+
+Position = tuple[float, float]  # degrees north, and east
+EARTH_RADIUS_M = 6_371_000
+
+
+def read_position(path: Path) -> Position | None:
+    with Image.open(path) as image:
+        tags = image.getexif().get_ifd(ExifTags.IFD.GPSInfo)
+    gps = ExifTags.GPS
+    try:
+        north = _degrees(tags[gps.GPSLatitude], tags.get(gps.GPSLatitudeRef) == "S")
+        east = _degrees(tags[gps.GPSLongitude], tags.get(gps.GPSLongitudeRef) == "W")
+    except (KeyError, TypeError, ValueError, ZeroDivisionError):
+        return None
+    # A camera with no fix writes zeros, or 0/0.
+    return (north, east) if abs(north) <= 90 and abs(east) <= 180 and (north or east) else None
+
+
+def in_space(positions: list[Position | None]) -> np.ndarray:
+    """(count, 3), in metres from the middle of the Earth. NaN where there is no position."""
+    north, east = np.radians([position or (math.nan,) * 2 for position in positions]).T
+    axes = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
+    return EARTH_RADIUS_M * np.column_stack(axes)
+
+
+def _degrees(parts: tuple[float, float, float], is_negative: bool) -> float:
+    whole, minutes, seconds = map(float, parts)
+    return (whole + minutes / 60 + seconds / 3600) * (-1 if is_negative else 1)

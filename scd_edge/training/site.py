@@ -1,0 +1,147 @@
+"""`scd adapt`: fine-tuning on one site's footage, and keeping the result only if it is better."""
+
+import copy
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from scd_edge.errors import InputError
+from scd_edge.export.exporter import export, require_replaceable
+from scd_edge.export.recipe import ExportRecipe
+from scd_edge.files import write_whole
+from scd_edge.images import encoded
+from scd_edge.models import ChangeModel
+from scd_edge.models.checkpoint import Checkpoint, WeightsInfo, load_checkpoint, save_checkpoint
+from scd_edge.pairs import Pair
+from scd_edge.scoring import score_set
+from scd_edge.settings import Settings
+from scd_edge.training.batches import Batches
+from scd_edge.training.footage import read_footage
+from scd_edge.training.objectives import FineTuning
+from scd_edge.training.objects import ObjectLibrary
+from scd_edge.training.processes import join_processes
+from scd_edge.training.recipe import TrainingRecipe
+from scd_edge.training.run import Run
+from scd_edge.training.scenes import Scene, picture
+from scd_edge.training.trainer import STATE_FILE, WEIGHTS_FILE
+from scd_edge.training.validation import THRESHOLDS, best_threshold, score_map, with_object
+
+REPORT_FILE = "adaptation.json"
+HELD_OUT_PAIRS, CALIBRATION_PICTURES = 60, 64
+LEAST_GAIN = 0.005
+RECIPE = {"backbone_rate": 3e-5, "head_rate": 2e-4, "shares": {"webcam": 0.75, "photo": 0.25}}
+
+
+class Adaptation(Settings):
+    false_alarm_rate: Annotated[float, Field(gt=0, lt=1)] = 0.0001
+    steps: PositiveInt = 500
+    seed: NonNegativeInt = 0
+
+
+@dataclass(frozen=True)
+class Figures:
+    """On held-out pictures."""
+
+    threshold: float
+    f1: float  # with an object drawn in
+    flagged: float  # the share of the pixels, with none
+
+
+@dataclass(frozen=True)
+class Outcome:
+    before: Figures
+    new_threshold: Figures  # the old weights
+    fine_tuned: Figures
+    kept: str  # which of those two
+    false_alarm_rate: float
+    pictures: int
+
+
+def adapt(
+    start: Checkpoint,
+    footage: Path,
+    out: Path,
+    settings: Adaptation,
+    on_step: Callable[[int, float], None],
+) -> Outcome:
+    require_replaceable(out)
+    if (out / WEIGHTS_FILE).exists() and not (out / REPORT_FILE).exists():
+        raise InputError(f"{out} holds another run's weights; choose another --out")
+    with TemporaryDirectory() as folder:
+        scratch, rng = Path(folder), np.random.default_rng(settings.seed)
+        views = read_footage(footage, scratch / "video")
+        scenes = [scene for view in views for scene in view.scenes()]
+        quiet = [views[n % len(views)].held_out_pair(rng) for n in range(HELD_OUT_PAIRS)]
+        objects = ObjectLibrary(scenes)
+        changed = [with_object(pair, objects, rng) for pair in quiet]
+
+        tuned = _fine_tuned(start, scenes, settings, scratch, on_step)
+        rate, own = settings.false_alarm_rate, start.spec.threshold
+        before, old = _figures(start.network, quiet, changed, rate, own)
+        _, new = _figures(tuned, quiet, changed, rate, own)
+        is_better = _merit(new, rate) > _merit(old, rate) + LEAST_GAIN
+        info = WeightsInfo(
+            model=start.spec.name,
+            threshold=(new if is_better else old).threshold,
+            origin=start.spec.origin + ", and adapted to the user's site" * is_better,
+            terms=start.spec.terms,
+        )
+        save_checkpoint(tuned if is_better else start.network, info, scratch / WEIGHTS_FILE)
+
+        paths = [path for view in views for path in view.learned + view.held_out]
+        for number, path in enumerate(paths[:: 1 + len(paths) // CALIBRATION_PICTURES]):
+            write_whole(scratch / f"calibration/{number}.png", encoded(picture(path), ".png"))
+        recipe = ExportRecipe(model=info.model, precision="int8", gpu_precision="fp16")
+        export(load_checkpoint(scratch / WEIGHTS_FILE), recipe, out, scratch / "calibration")
+        kept = "fine_tuned" if is_better else "new_threshold"
+        outcome = Outcome(before, old, new, kept, rate, len(paths))
+        write_whole(out / REPORT_FILE, json.dumps(asdict(outcome), indent=1).encode())
+        write_whole(out / WEIGHTS_FILE, (scratch / WEIGHTS_FILE).read_bytes())
+    return outcome
+
+
+def _fine_tuned(
+    start: Checkpoint,
+    scenes: list[Scene],
+    settings: Adaptation,
+    scratch: Path,
+    on_step: Callable[[int, float], None],
+) -> ChangeModel:
+    own = {"model": start.spec.name, "steps": settings.steps, "seed": settings.seed}
+    recipe = TrainingRecipe.model_validate(RECIPE | own)
+    objective, batches = FineTuning(copy.deepcopy(start.network)), Batches(scenes, recipe)
+    torch.manual_seed(recipe.seed)
+    with join_processes() as processes:
+        run = Run(recipe, [], scratch / STATE_FILE, objective, processes)
+        while not run.finished:
+            on_step(run.step, run.learn(batches[run.step]))
+    return objective.network.cpu().eval()
+
+
+def _figures(
+    network: ChangeModel, quiet: list[Pair], changed: list[Pair], rate: float, given: float
+) -> tuple[Figures, Figures]:
+    """At the given threshold, and at the best of those that keep within the rate."""
+    thresholds = [*THRESHOLDS, given]
+    without, with_objects = (
+        score_set(((score_map(network, pair), pair.mask) for pair in pairs), thresholds)
+        for pairs in (quiet, changed)
+    )
+    f1, flagged = with_objects.f1, without.flagged
+    assert f1 is not None
+    within = flagged[:-1] <= rate
+    best = best_threshold(f1[:-1] * within) if within.any() else len(THRESHOLDS) - 1
+    first, second = (Figures(thresholds[n], float(f1[n]), float(flagged[n])) for n in (-1, best))
+    return first, second
+
+
+def _merit(figures: Figures, rate: float) -> float:
+    """A model that cannot keep within the rate loses by how far it is over."""
+    return figures.f1 - 0.05 * float(np.log(max(figures.flagged / rate, 1)))
