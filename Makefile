@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml $(wildcard cpp_ext/*)
 
-.PHONY: demo test test-slow lint bench shipped shipped-lswvanet
+.PHONY: demo test test-slow lint bench shipped shipped-lswvanet shipped-hashscd
 
 demo: .venv/base.stamp
 	$(BIN)/scd-run --camera demo
@@ -21,12 +21,18 @@ lint: .venv/dev.stamp
 bench: .venv/dev.stamp
 	$(BIN)/pytest benchmarks/ --benchmark-only
 
-# Each remakes a shipped model from the public data in $SCD_DATA: about an hour on two cores.
+# Each remakes a shipped model from the public data in $SCD_DATA: up to an hour on two cores.
 shipped-lswvanet: .venv/dev.stamp
 	$(BIN)/scd train --recipe training/lswvanet-hl.yaml --data "$(SCD_DATA)/train" --out runs/lswvanet-hl
 	cp runs/lswvanet-hl/weights.safetensors scd_edge/shipped/lswvanet-hl.safetensors
 	$(BIN)/scd-export --recipe export/cpu.yaml --data "$(SCD_DATA)/train" --out runs/lswvanet-hl/bundle
 	cp runs/lswvanet-hl/bundle/calibration.json scd_edge/shipped/lswvanet-hl.calibration.json
+
+shipped-hashscd: .venv/dev.stamp
+	$(BIN)/scd train --recipe training/hashscd.yaml --data "$(SCD_DATA)/train" --out runs/hashscd
+	cp runs/hashscd/weights.safetensors scd_edge/shipped/hashscd.safetensors
+	$(BIN)/scd-export --recipe export/hashscd.yaml --data "$(SCD_DATA)/train" --out runs/hashscd/bundle
+	cp runs/hashscd/bundle/calibration.json scd_edge/shipped/hashscd.calibration.json
 
 shipped: .venv/dev.stamp
 	$(BIN)/scd train --recipe training/scd-nano.yaml --data "$(SCD_DATA)/train" --out runs/scd-nano

@@ -1,4 +1,4 @@
-"""Every model of Table 4 and scd-nano, on each back end and precision that this machine has.
+"""Every model, those of Table 4 among them, on each back end and precision that this machine has.
 
 Models that ship no weights are timed with random ones. Each time runs from uint8 pixels in host
 memory to a score map in host memory.
@@ -26,6 +26,7 @@ from scd_edge.export.exporter import bundle_files
 from scd_edge.export.parity import collect_answers
 from scd_edge.export.samples import drawn_pairs, labelled_pairs
 from scd_edge.export.tracing import trace
+from scd_edge.models import MODELS
 from scd_edge.models.checkpoint import load_checkpoint, untrained_checkpoint
 
 SIDE = 512
@@ -85,7 +86,7 @@ class Model:
         return Bundle(folder)
 
 
-@pytest.fixture(scope="module", params=[*table4.PAPER, "scd-nano"])
+@pytest.fixture(scope="module", params=MODELS)
 def model(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     yield Model(request.param, folder)
@@ -96,13 +97,13 @@ def model(request, tmp_path_factory):
 @pytest.mark.parametrize("runner", RUNNERS)
 def test_table4(benchmark, pytestconfig, frames, model, runner, work):
     backend, (before, after) = model.backend(runner), frames[:2]
-    reference = backend.encode(before)
+    reference = backend.encode(before, "before")
 
     def compare():
-        first = backend.encode(before) if work == "pair" else reference
+        first = backend.encode(before, "before") if work == "pair" else reference
         return backend.compare(first, backend.encode(after))
 
-    backend.compare(reference, reference)
+    backend.compare(reference, backend.encode(after))
     start = time.perf_counter()
     backend.compare(reference, backend.encode(after))
     frame_s = time.perf_counter() - start

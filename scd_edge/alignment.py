@@ -4,6 +4,7 @@ The evidence is scd-nano's codes, which light hardly moves. The limits below wer
 made from the training scenes.
 """
 
+import math
 from dataclasses import dataclass, field
 
 import cv2
@@ -17,6 +18,8 @@ CELL_PX = 8
 REACH, BORDER = 2, 3
 TOLERANCE_PX, FINE_TOLERANCE_PX = 10, 1.5
 LEAST_LANDMARKS = 24
+# Of the height, above and below. A date stamp or a logo there is the same in every place.
+STAMP_MARGIN = 0.1
 LEAST_CORNERS, MOST_CORNERS, LEAST_SPREAD = 9, 1500, 0.03
 # Of the distance to the best shift by one cell: below it, a part of the view is in its place.
 SHARP = 0.96
@@ -87,13 +90,17 @@ class Landmarks:
             np.flatnonzero((cells % 2).all(axis=1)),
         )
 
-    def found_in(self, other: "Landmarks") -> tuple[np.ndarray, np.ndarray]:
-        """A homography into the other's pixels, and the landmarks that bear it out."""
+    def matches(self, other: "Landmarks") -> tuple[np.ndarray, np.ndarray]:
+        """The places, here and there, of the landmarks that are each other's nearest."""
         there = hamming.search(other.codes, self.codes[self.sought], 1)[1][:, 0]
         back = hamming.search(self.codes, other.codes[there], 1)[1][:, 0]
         starts = self.places[self.sought]
         mutual = np.abs(self.places[back] - starts).max(axis=1) <= CELL_PX
-        return _homography(starts[mutual], other.places[there[mutual]], TOLERANCE_PX)
+        return starts[mutual], other.places[there[mutual]]
+
+    def count_in(self, other: "Landmarks") -> int:
+        """How many of the matches one homography explains."""
+        return len(_homography(*self.matches(other), TOLERANCE_PX)[1])
 
 
 def place(
@@ -102,17 +109,20 @@ def place(
     """Two grids of codes of one shape, and the pictures that they were made from."""
     if _in_line(before, after):
         return IN_LINE
-    matrix, landmarks = Landmarks.of(after).found_in(Landmarks.of(before))
-    size = size_of(after_rgb)
-    if len(landmarks) < LEAST_LANDMARKS or not _is_a_view(matrix, size):
+    size, (starts, ends) = size_of(after_rgb), Landmarks.of(after).matches(Landmarks.of(before))
+    matrix, landmarks = _homography(starts, ends, TOLERANCE_PX)
+    if _spread(landmarks, size, LEAST_LANDMARKS) < LEAST_SPREAD or not _is_a_view(matrix, size):
         matrix, landmarks = _corners_found(before_rgb, after_rgb)
-        if not _are_spread(landmarks, size) or not _is_a_view(matrix, size):
+        if _spread(landmarks, size, LEAST_CORNERS) < LEAST_SPREAD or not _is_a_view(matrix, size):
             # By night, or after a flood, no single landmark may be left.
             is_same = hamming.distance(before, after).mean() < SAME_CODES * 8 * after.shape[-1]
             return Placement(bool(is_same or pattern(before) @ pattern(after) > LEAST_CORRELATION))
+    # If much stayed put, it was a large thing that moved, and not the camera.
+    stayed = starts[(starts == ends).all(axis=1) & (_moves(matrix, starts) > 2 * CELL_PX)]
+    if _spread(stayed, size, max(LEAST_LANDMARKS, len(landmarks) // 4)) > 3 * LEAST_SPREAD:
+        return IN_LINE
     matrix = _refined(matrix, landmarks, before_rgb, after_rgb)
-    moves = np.linalg.norm(_through(matrix, landmarks) - landmarks, axis=1)
-    if np.quantile(moves, 0.9) < LEAST_MOVE_PX or not _is_a_view(matrix, size):
+    if np.quantile(_moves(matrix, landmarks), 0.9) < LEAST_MOVE_PX or not _is_a_view(matrix, size):
         return IN_LINE
     return Placement(matrix=_to_unit(size) @ matrix @ np.linalg.inv(_to_unit(size)))
 
@@ -132,8 +142,9 @@ def pattern(grid: np.ndarray) -> np.ndarray:
     That leaves out what any two streets share: sky above, and ground below.
     """
     bits = np.unpackbits(grid, axis=2).astype(np.float32)
-    detail = (bits - cv2.blur(bits, (9, 9)))[2:-2, 2:-2].ravel()
-    return detail / max(np.linalg.norm(detail), 1)
+    margin = math.ceil(STAMP_MARGIN * len(grid))
+    detail = (bits - cv2.blur(bits, (9, 9)))[margin:-margin, 2:-2].ravel()
+    return detail / max(float(np.linalg.norm(detail)), 1)
 
 
 def _in_line(before: np.ndarray, after: np.ndarray) -> bool:
@@ -162,14 +173,18 @@ def _corners_found(before_rgb: np.ndarray, after_rgb: np.ndarray) -> tuple[np.nd
     clear = [best for best, second in nearest if best.distance < 0.8 * second.distance]
     # One place has several keypoints, and several may claim one partner.
     partners = {there[match.trainIdx].pt: here[match.queryIdx].pt for match in clear}
-    starts, ends = (np.array(list(points), np.float32) for points in (partners.values(), partners))
+    starts, ends = (
+        np.array(list(points), np.float32).reshape(-1, 2)
+        for points in (partners.values(), partners)
+    )
     return _homography(starts, ends, 2 * FINE_TOLERANCE_PX)
 
 
-def _are_spread(corners: np.ndarray, size_wh: tuple[int, int]) -> bool:
-    """A date stamp or a logo is the same in every place, but is small."""
-    least_area = LEAST_SPREAD * size_wh[0] * size_wh[1]
-    return len(corners) >= LEAST_CORNERS and cv2.contourArea(cv2.convexHull(corners)) >= least_area
+def _spread(points: np.ndarray, size_wh: tuple[int, int], least: int) -> float:
+    """The share of the picture that they span, or 0 if they are too few."""
+    width, height = size_wh
+    inner = points[np.abs(points[:, 1] / height - 0.5) < 0.5 - STAMP_MARGIN]
+    return cv2.contourArea(cv2.convexHull(inner)) / (width * height) if len(inner) >= least else 0
 
 
 def _refined(
@@ -211,8 +226,12 @@ def _is_a_view(matrix: np.ndarray, size_wh: tuple[int, int]) -> bool:
     return cv2.isContourConvex(moved) and MOST_ZOOM**-2 < zoom < MOST_ZOOM**2
 
 
+def _moves(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(_through(matrix, points) - points, axis=1)
+
+
 def _through(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return cv2.perspectiveTransform(points[None], matrix)[0]
+    return cv2.perspectiveTransform(points[None], matrix)[0] if len(points) else points
 
 
 def _to_unit(size_wh: tuple[int, int]) -> np.ndarray:

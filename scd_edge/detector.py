@@ -14,7 +14,14 @@ from scd_edge.bundle import Bundle
 from scd_edge.catalogue import DEFAULT_MODEL, find_bundle
 from scd_edge.change import Change
 from scd_edge.errors import InputError
-from scd_edge.images import ImageLike, read_rgb, require_same_shape, resize, size_of, working_size
+from scd_edge.images import (
+    ImageLike,
+    read_reduced,
+    require_same_shape,
+    resize,
+    size_of,
+    working_size,
+)
 from scd_edge.spec import Date
 
 
@@ -26,10 +33,10 @@ class Signature:
     codes: Grid = field(repr=False)
     size_wh: tuple[int, int]  # of the image that it came from
     encoder: str  # the weights, precision and input size: unlike codes are never compared
-    date: Date = "before"  # matters only to a model with an encoder for each date
+    date: Date  # matters only to a model with an encoder for each date
     # For aligning: the image as the model saw it, and the bundled model's codes of that.
-    picture: np.ndarray | None = field(default=None, repr=False)
-    landmarks: np.ndarray | None = field(default=None, repr=False)
+    picture: np.ndarray = field(repr=False)
+    guide_codes: np.ndarray | None = field(repr=False)
 
 
 class Detector:
@@ -71,22 +78,18 @@ class Detector:
         """Encode a path, RGB uint8 array or PIL image; with `like`, on that signature's grid."""
         if date not in ("before", "after"):
             raise InputError(f"date is {date!r}; give 'before' or 'after'")
-        pixels = read_rgb(image)
-        if like is None:
-            size = working_size(size_of(pixels), self.spec.working_side)
-        else:
-            require_same_shape(like.size_wh, size_of(pixels))
-            size = like.codes.shape[1] * self.spec.cell_px, like.codes.shape[0] * self.spec.cell_px
+        pixels, size_wh = read_reduced(image, self.spec.working_side)
+        if like is not None:
+            require_same_shape(like.size_wh, size_wh)
+        size = size_of(like.picture) if like else working_size(size_wh, self.spec.working_side)
         picture = resize(pixels, size)
-        codes = self.backend.encode(picture, date)
-        if not self._aligns:
-            return Signature(codes, size_of(pixels), self.encoder_id, date)
-        landmarks = (
-            codes if self._guide is self.backend else self._guide.encode(self._for_guide(picture))
-        )
-        # Callers read each frame into one array.
+        codes, guide_codes = self.backend.encode(picture, date), None
+        if self._aligns:
+            is_own = self._guide is self.backend
+            guide_codes = codes if is_own else self._guide.encode(self._for_guide(picture))
+        # A caller may read each frame into one array.
         kept = picture.copy() if picture is image else picture
-        return Signature(codes, size_of(pixels), self.encoder_id, date, kept, landmarks)
+        return Signature(codes, size_wh, self.encoder_id, date, kept, guide_codes)
 
     def compare(self, before: ImageLike | Signature, after: ImageLike | Signature) -> Change:
         """Each side is an image, or what `encode` made of one."""
@@ -118,10 +121,9 @@ class Detector:
 
     def _align(self, before: Signature, after: Signature) -> tuple[Placement, Grid]:
         """How the earlier image lies, and its codes once it has been laid over the later one."""
-        old, new = before.landmarks, after.landmarks
+        old, new = before.guide_codes, after.guide_codes
         if not self._aligns or old is None or new is None:
             return IN_LINE, before.codes
-        assert before.picture is not None and after.picture is not None
         pictures = self._for_guide(before.picture), self._for_guide(after.picture)
         placement = alignment.place(old, new, *pictures)
         if placement.matrix is None:

@@ -24,17 +24,27 @@ MAX_ASPECT_MISMATCH = 1.5
 
 def read_rgb(image: ImageLike) -> np.ndarray:
     """Return a path, PIL image or array as an upright RGB uint8 array, (height, width, 3)."""
-    if isinstance(image, np.ndarray):
-        return _checked(image)
-    if not isinstance(image, str | os.PathLike | Image.Image):
+    return read_reduced(image, None)[0]
+
+
+def read_reduced(image: ImageLike, side: int | None) -> tuple[np.ndarray, tuple[int, int]]:
+    """The same, and its true size. A JPEG file is decoded only as finely as `side` needs."""
+    if not isinstance(image, str | os.PathLike | Image.Image | np.ndarray):
         raise InputError(
             f"got {type(image).__name__} for an image; give a path, an RGB array or a PIL image"
         )
     try:
-        if isinstance(image, Image.Image):
-            return _checked(_upright_rgb(image))
+        if isinstance(image, np.ndarray | Image.Image):
+            pixels = _checked(image if isinstance(image, np.ndarray) else _upright_rgb(image))
+            return pixels, size_of(pixels)
         with Image.open(existing_file(image)) as opened:
-            return _upright_rgb(opened)
+            width, height = opened.size
+            if side:
+                opened.draft(None, working_size(opened.size, side))
+            is_reduced, pixels = opened.size != (width, height), _upright_rgb(opened)
+            if not is_reduced:
+                return pixels, size_of(pixels)
+            return pixels, (height, width) if _orientation(opened) > 4 else (width, height)
     except UnidentifiedImageError:
         raise InputError(f"{image} is not a readable image; save it as JPEG or PNG") from None
     except Image.DecompressionBombError:
@@ -117,10 +127,15 @@ def resize(image: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
     return cv2.resize(image, size_wh, interpolation=cv2.INTER_LINEAR)
 
 
+def _orientation(image: Image.Image) -> int:
+    """EXIF's, in which 5 to 8 swap the sides."""
+    found = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return found if found in range(1, 9) else 1
+
+
 def _upright_rgb(image: Image.Image) -> np.ndarray:
     # exif_transpose copies even a picture that is upright already.
-    turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-    upright = ImageOps.exif_transpose(image) if turned else image
+    upright = image if _orientation(image) == 1 else ImageOps.exif_transpose(image)
     if upright.mode[0] in "IF":
         upright = Image.fromarray(_eight_bit(np.asarray(upright)))
     return np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from commands import succeed
 from media import save_image
-from servers import HttpPeer, Run
+from servers import HttpPeer, Run, program
 
 from scd_edge import Detector
 from scd_edge.catalogue import exports_folder
@@ -104,3 +104,24 @@ def watch_yard(start, peer):
     """Starts `scd-run` on the peer's camera, with a short dwell."""
     usual = ["--camera", f"yard={peer.url}/mjpeg", "--dwell", 1, "--listen", 0]
     return lambda *arguments, **options: start(*usual, *arguments, **options)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program("chromium"), args=["--no-proxy-server"]
+        )
+
+
+@pytest.fixture
+def page(browser):
+    context, faults = browser.new_context(viewport={"width": 1200, "height": 800}), []
+    tab = context.new_page()
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("dialog", lambda dialog: faults.append(dialog.message))
+    yield tab
+    context.close()
+    assert faults == []

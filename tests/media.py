@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -21,6 +22,24 @@ def box_mask():
 
 def f1(mask, truth):
     return 2 * np.count_nonzero(mask & truth) / (np.count_nonzero(mask) + np.count_nonzero(truth))
+
+
+def drawn_place(seed, size=(640, 360)):
+    """A picture full of shapes, which shares nothing with another seed's."""
+    rng = np.random.default_rng(seed)
+    picture = cv2.resize(rng.integers(60, 200, (3, 4, 3), np.uint8), size)
+    for _ in range(size[0] * size[1] // 2500):
+        corners = rng.uniform(0, 1, 2) * size + rng.normal(0, 22, (4, 2))
+        cv2.fillPoly(picture, [corners.astype(np.int32)], rng.integers(0, 256, 3).tolist())
+    return cv2.GaussianBlur(picture, (3, 3), 0)
+
+
+def reframed(image, rng, reach=0.12):
+    """As if taken from another spot."""
+    size, corners = image.shape[1::-1], np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    moved = corners + rng.uniform(-reach, reach, (4, 2))
+    matrix = cv2.getPerspectiveTransform(*(np.float32(x * size) for x in (corners, moved)))
+    return cv2.warpPerspective(image, matrix, size, borderMode=cv2.BORDER_REPLICATE)
 
 
 def save_image(pixels, path, **options):

@@ -6,31 +6,11 @@ from pathlib import Path
 
 import pytest
 from commands import refusal
-from playwright.sync_api import expect, sync_playwright
-from servers import program
+from playwright.sync_api import expect
 
 TOKEN = "a token of some length"
 MARKUP = "<img src=x onerror=alert(1)>"
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program("chromium"), args=["--no-proxy-server"]
-        )
-
-
-@pytest.fixture
-def page(browser):
-    context, faults = browser.new_context(viewport={"width": 1200, "height": 800}), []
-    tab = context.new_page()
-    tab.on("pageerror", lambda error: faults.append(error))
-    tab.on("dialog", lambda dialog: faults.append(dialog.message))
-    yield tab
-    context.close()
-    assert faults == []
 
 
 def screenshot(page, name):

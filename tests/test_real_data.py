@@ -17,6 +17,17 @@ def test_accuracy(real_data):
     assert result["sets"]["unchanged"]["flagged"] <= 0.001
 
 
+@pytest.mark.slow
+def test_hand_held_photos(real_data, pytestconfig):
+    script = pytestconfig.rootpath / "benchmarks/hand_held.py"
+    result = json.loads(succeed("python", script, real_data).stdout)
+    assert result["fixed, re-framed"]["F1 in the overlap"] >= result["fixed"]["F1"] - 0.05
+    assert result["tsunami"]["F1"] >= result["tsunami"]["F1, not aligning"]
+    assert result["fixed"]["F1 against itself, swapped"] >= 0.98
+    assert list(result["other places"]["cameras"]) == ["no match"]
+    assert result["pairing"]["train, right"] + result["pairing"]["test, right"] >= 76
+
+
 def holds(event, point):
     x0, y0, x1, y1 = event["box"]
     inside = x0 - 0.03 <= point[0] <= x1 + 0.03 and y0 - 0.03 <= point[1] <= y1 + 0.03

@@ -13,7 +13,8 @@ from scd_edge.spec import Precision, SignatureKind
 # Every fourth cell each way is plenty, and vectors are large.
 CELL_STEP = 4
 # Of the threshold. Below it a distance is noise, which INT8 can double without touching a mask.
-LEAST_DISTANCE = 0.15
+# A short code's distance moves by whole bits.
+LEAST_DISTANCE = {"vectors": 0.15, "bits": 0.5}
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,16 @@ FLOORS: dict[Precision, Agreement] = {
 
 
 def collect_answers(backend: Backend, samples: list[Sample]) -> Answers:
-    cells, scores = [], []
+    spec, cells, scores = backend.spec, [], []
     for sample in samples:
         before, after = backend.encode(sample.before, "before"), backend.encode(sample.after)
         cells.append(np.concatenate(after[::CELL_STEP, ::CELL_STEP]))
         scores.append(backend.compare(before, after))
     labelled = [(x, s.mask) for x, s in zip(scores, samples, strict=True) if s.mask is not None]
-    f1 = score_set(labelled, [backend.spec.threshold]).f1 if labelled else None
-    floor = LEAST_DISTANCE * backend.spec.threshold if backend.spec.score == "distance" else 0
+    f1 = score_set(labelled, [spec.threshold]).f1 if labelled else None
+    floor = LEAST_DISTANCE[spec.signature] * spec.threshold if spec.score == "distance" else 0
     return Answers(
-        backend.spec.signature,
+        spec.signature,
         np.concatenate(cells),
         np.concatenate([score.ravel() for score in scores]).clip(floor),
         None if f1 is None else f1.item(),

@@ -52,7 +52,7 @@ class HashScd(HashModel):
         self.norm = nn.BatchNorm2d(options.bits)
 
     def features(self, pixels: Tensor) -> Tensor:
-        return self._project(self.backbone(pixels))
+        return self.project(self.backbone(pixels))
 
     def scores(self, differences: Tensor) -> Tensor:
         return differences.mean(1)
@@ -61,7 +61,7 @@ class HashScd(HashModel):
         """The batch alternates views of one picture with a real pair. No mask is read."""
         step = 2 if self.options.loss == "paper" else 1
         maps = self.backbone(self.normalise(torch.cat([batch.before[::step], batch.after[::step]])))
-        patches = self._project(maps).float().tanh().flatten(2).permute(2, 0, 1)
+        patches = self.project(maps).float().tanh().flatten(2).permute(2, 0, 1)
         views = patches if step == 2 else patches[:, ::2]
         whole = view_contrast(2 * aggregate((views + 1) / 2)[None] - 1, lesson.temperature)
         if self.options.loss == "paper":
@@ -76,7 +76,7 @@ class HashScd(HashModel):
         ]
         return terms[0] + terms[1] + GLOBAL_WEIGHT * whole
 
-    def _project(self, maps: list[Tensor]) -> Tensor:
+    def project(self, maps: list[Tensor]) -> Tensor:
         fine, *coarse = (layer(level) for layer, level in zip(self.projections, maps, strict=True))
         return self.norm(fine + doubled(coarse[0]) if coarse else fine)
 

@@ -5,6 +5,7 @@ import io
 import cv2
 import numpy as np
 
+from scd_edge.images import encoded
 from scd_edge.monitor.references import Memory
 
 # A reference is encoded again from its picture, which must lose next to nothing.
@@ -12,8 +13,7 @@ REFERENCE_QUALITY = 95
 
 
 def to_jpeg(rgb: np.ndarray, quality: int = 80) -> bytes:
-    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+    return encoded(rgb, ".jpg", quality)
 
 
 def from_jpeg(content: bytes) -> np.ndarray:

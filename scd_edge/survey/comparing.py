@@ -12,13 +12,13 @@ from scd_edge.change import Change, Region, Verdict
 from scd_edge.drawing import overlay
 from scd_edge.errors import InputError, ShapeError
 from scd_edge.files import write_whole
-from scd_edge.images import encoded, read_rgb, resize, size_of, working_size
+from scd_edge.images import encoded, read_rgb, resize, size_of
 from scd_edge.survey.inputs import MASKS, OVERLAYS, PhotoPair
 from scd_edge.survey.positions import Position, read_position
 from scd_edge.survey.progress import Note
 from scd_edge.survey.workers import DetectorChoice
 
-PREVIEW_SIDE, PREVIEW_QUALITY = 576, 72
+PREVIEW_QUALITY = 75
 
 
 class Finding(BaseModel):
@@ -50,10 +50,11 @@ def compare_pair(choice: DetectorChoice, task: Task) -> Finding:
         if finding.verdict == "no match" or all(path.is_file() for path in wanted):
             return finding
 
-    before_rgb, after_rgb = read_rgb(before) if before else None, read_rgb(after)
-    change = None
+    later, change = detector.encode(after, date="after"), None
     try:
-        change = None if before_rgb is None else detector.compare(before_rgb, after_rgb)
+        if before:
+            earlier = detector.encode(before, like=later)
+            change = detector.compare(earlier, later)
     except ShapeError as error:
         if task.pair.paired_by == "name":
             raise InputError(f"{before} and {after}: {error}") from None
@@ -64,21 +65,25 @@ def compare_pair(choice: DetectorChoice, task: Task) -> Finding:
         finding.aligned = change.aligned
         finding.overlap = float(change.placement.overlap(size_of(change.coarse_score)).mean())
         for path in wanted:
-            pixels = change.mask if path == files[0] else overlay(after_rgb, change)
+            pixels = change.mask if path == files[0] else overlay(read_rgb(after), change)
             write_whole(path, encoded(pixels, path.suffix))
     else:
         # An earlier run's would pass for this pair's.
         for path in files:
             path.unlink(missing_ok=True)
-    if out and change and before_rgb is not None:
-        finding.previews = _previews(before_rgb, after_rgb, change)
+    if out and change:
+        finding.previews = _previews(earlier.picture, later.picture, change)
     note.write(finding.model_dump_json().encode())
     return finding
 
 
 def _previews(before: np.ndarray, after: np.ndarray, change: Change) -> list[str]:
-    size = working_size(size_of(after), PREVIEW_SIDE)
-    size = size[0], max(1, min(4 * size[1], size[0] * after.shape[0] // after.shape[1]))
-    before = change.placement.lay(resize(before, size), size, cv2.BORDER_CONSTANT)
+    """The model's own pictures, back in the photo's true shape."""
+    (width, height), longest = change.size_wh, max(size_of(after))
+    size = (
+        max(1, longest * width // max(width, height)),
+        max(1, longest * height // max(width, height)),
+    )
+    before = change.placement.lay(before, size, cv2.BORDER_CONSTANT)
     jpegs = (encoded(image, ".jpg", PREVIEW_QUALITY) for image in (before, resize(after, size)))
     return [base64.b64encode(jpeg).decode() for jpeg in jpegs]

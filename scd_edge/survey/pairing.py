@@ -99,7 +99,7 @@ def _candidates(
         if sure and rank >= FIRST_CANDIDATES:
             break
         codes = before[index].codes
-        found = len(landmarks.found_in(Landmarks.of(codes))[1])
+        found = landmarks.count_in(Landmarks.of(codes))
         merit = nearness[index] + math.log(max(found, LEAST_LANDMARKS), LANDMARK_RATIO)
         if found >= SURE_LANDMARKS:
             sure[index] = merit

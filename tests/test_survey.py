@@ -1,0 +1,172 @@
+"""`scd compare` on repeat visits: pairing, the report, resuming, and Ray."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from commands import attempt, json_lines, on_terminal, refusal, succeed
+from media import box_mask, cut_off, drawn_place, f1, reframed, save_image, save_video
+from PIL import ExifTags, Image
+
+
+def at(south, west=70.0):
+    exif, gps = Image.Exif(), ExifTags.GPS
+    exif[ExifTags.IFD.GPSInfo] = {
+        gps.GPSLatitudeRef: "S",
+        gps.GPSLatitude: (int(south), 0, round(south % 1 * 3600, 3)),
+        gps.GPSLongitudeRef: "W",
+        gps.GPSLongitude: (west, 0, 0),
+    }
+    return exif
+
+
+@pytest.fixture
+def visits(tmp_path, yard_with_box):
+    """Five places seen again from other spots and in another order, and one new place."""
+    rng = np.random.default_rng(0)
+    for place, later in enumerate([3, 0, 4, 1, 2]):
+        save_image(reframed(drawn_place(place), rng, 0.06), tmp_path / f"old/IMG_{place}.jpg")
+        after = np.where(box_mask()[..., None] * (place == 2), yard_with_box, drawn_place(place))
+        save_image(after, tmp_path / f"new/DSC{later}.jpg", exif=at(33.5))
+    save_image(drawn_place(99), tmp_path / "new/=SUM(1) <b>.jpg")
+    return "old", "new"
+
+
+def by_name(result):
+    return {line["name"]: line for line in json_lines(result)}
+
+
+def test_two_places_get_a_verdict_and_no_mask(photos):
+    succeed("scd", "compare", *photos, "--out", "out")
+    save_image(drawn_place(0), photos[0])
+    (line,) = json_lines(succeed("scd", "compare", *photos, "--out", "out"))
+    assert (line["verdict"], line["area"], line["before"]) == ("no match", None, str(photos[0]))
+    assert not [*Path("out/masks").iterdir(), *Path("out/overlays").iterdir()]
+    assert "after.png: no match" in on_terminal("scd", "compare", *photos)
+    assert json_lines(succeed("scd", "compare", *photos, "--no-align"))[0]["verdict"] == "changed"
+
+
+def test_views_are_paired_by_appearance_and_reported(visits, page):
+    lines = by_name(succeed("scd", "compare", *visits, "--out", "out"))
+    partners = [lines[f"DSC{later}"]["before"] for later in [3, 0, 4, 1, 2]]
+    assert partners == [f"old/IMG_{place}.jpg" for place in range(5)]
+    assert [line["verdict"] for line in lines.values()].count("no change") == 4
+    assert lines["=SUM(1) <b>"]["before"] is None
+
+    with Path("out/report.csv").open(newline="") as file:
+        changed, stranger, *_ = csv.DictReader(file)
+    assert (changed["name"], changed["latitude"], changed["verdict"]) == (
+        "DSC4",
+        "-33.5",
+        "changed",
+    )
+    assert (stranger["name"], stranger["verdict"]) == ("'=SUM(1) <b>", "no match")
+    features = json.loads(Path("out/report.geojson").read_text())["features"]
+    assert [feature["geometry"] for feature in features[:2]] == [
+        {"type": "Point", "coordinates": [-70, -33.5]},
+        None,
+    ]
+
+    alone = Path("out/report.html").rename("alone.html")
+    page.goto(alone.absolute().as_uri())
+    assert page.locator("h2").all_inner_texts()[:2] == ["DSC4", "=SUM(1) <b>"]
+    figure, shots = page.locator("figure").first, []
+    for value in ("0", "100"):
+        page.locator("input").first.fill(value)
+        shots.append(
+            np.asarray(
+                Image.open(io.BytesIO(figure.screenshot())).convert("RGB").resize((640, 360)), int
+            )
+        )
+    moved = np.abs(shots[0] - shots[1]).mean(2)
+    assert moved[box_mask() > 0].mean() > 3 * np.median(moved) + 10
+
+
+def test_position_tells_twins_apart(tmp_path):
+    for name, south in (("far", 33.5003), ("near", 33.5), ("abroad", 34.5)):
+        save_image(drawn_place(name == "abroad"), tmp_path / f"old/{name}.jpg", exif=at(south))
+    for name, place, south in (("a", 0, 33.50002), ("b", 0, 33.5003), ("c", 1, 33.5)):
+        save_image(drawn_place(place), tmp_path / f"new/{name}.jpg", exif=at(south))
+    partners = [line["before"] for line in json_lines(succeed("scd", "compare", "old", "new"))]
+    assert partners == ["old/near.jpg", "old/far.jpg", None]
+
+
+def test_namesakes_of_other_places_get_a_hint(tmp_path):
+    for place in range(3):
+        save_image(drawn_place(place), tmp_path / f"old/{place}.png")
+        save_image(drawn_place(place), tmp_path / f"new/{(place + 1) % 3}.png")
+    assert "--pair-by appearance" in succeed("scd", "compare", "old", "new").stderr
+    result = succeed("scd", "compare", "old", "new", "--pair-by", "appearance")
+    assert [line["before"] for line in json_lines(result)] == [
+        "old/2.png",
+        "old/0.png",
+        "old/1.png",
+    ]
+
+
+def test_two_drives_at_different_speeds(tmp_path, yard_with_box):
+    street = drawn_place(0, (2400, 360))
+    save_video([street[:, x : x + 640] for x in range(0, 1760, 44)], tmp_path / "old.mp4")
+    street[:, 1600:2240][box_mask() > 0] = yard_with_box[box_mask() > 0]
+    save_video([street[:, x : x + 640] for x in range(0, 1760, 80)], tmp_path / "new.MOV")
+    lines = json_lines(succeed("scd", "compare", "old.mp4", "new.MOV", "--out", "out"))
+    assert [line["verdict"] for line in lines] == ["no change"] * 4 + ["changed"]
+    assert all(line["overlap"] > 0.85 and Path(line["before"]).is_file() for line in lines)
+    assert "two videos" in refusal("scd", "compare", "old.mp4", "out")
+
+
+def test_a_survey_goes_on_where_it_stopped(visits):
+    whole = Path("new/DSC1.jpg").read_bytes()
+    cut_off(Path("new/DSC1.jpg"))
+    command = ["scd", "compare", *visits, "--out", "out"]
+    first = attempt(*command)
+    assert (first.returncode, len(json_lines(first))) == (2, 5)
+
+    def written():
+        return {path.stem: path.stat().st_mtime_ns for path in Path("out/masks").iterdir()}
+
+    before = written()
+    Path("new/DSC1.jpg").write_bytes(whole)
+    Path("out/overlays/DSC0.jpg").unlink()
+    assert by_name(succeed(*command)) == by_name(succeed("scd", "compare", *visits))
+    assert {name for name, time in written().items() if time != before.get(name)} == {
+        "DSC0",
+        "DSC1",
+    }
+    assert Path("out/report.html").read_text().count("<figure>") == 5
+    succeed(*command, "--threshold", 0.3)
+    assert written()["DSC4"] != before["DSC4"]
+
+
+def test_a_large_jpeg_gives_its_mask_at_full_size(tmp_path, empty_yard, yard_with_box):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    large = Image.fromarray(yard_with_box).resize((4001, 2251))
+    save_image(np.rot90(np.asarray(large)), tmp_path / "phone.jpg", exif=exif)
+    succeed(
+        "scd", "compare", save_image(empty_yard, tmp_path / "a.png"), "phone.jpg", "--out", "out"
+    )
+    mask = Image.open("out/masks/phone.png")
+    assert mask.size == (4001, 2251)
+    assert f1(np.asarray(mask.resize((640, 360), Image.Resampling.NEAREST)), box_mask()) > 0.85
+
+
+@pytest.mark.slow
+def test_a_ray_cluster_of_two_gives_the_same_results(visits, monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    from ray.cluster_utils import Cluster
+
+    cluster = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False})
+    try:
+        for _ in range(2):
+            cluster.add_node(num_cpus=1)
+        folders = [Path(folder).absolute() for folder in visits]
+        shared = succeed("scd", "compare", *folders, "--out", "shared", "--ray", cluster.address)
+    finally:
+        cluster.shutdown()
+    assert shared.stdout == succeed("scd", "compare", *folders, "--out", "alone").stdout
+    for name in ("report.html", "report.csv", "masks/DSC4.png"):
+        assert Path("shared", name).read_bytes() == Path("alone", name).read_bytes()
