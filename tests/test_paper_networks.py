@@ -239,9 +239,10 @@ def test_the_network_reads_a_flow_as_the_training_data_means_it(seed):
     np.testing.assert_allclose(warped[0].permute(1, 2, 0), expected, atol=0.03)
 
 
-@pytest.mark.parametrize("correlation", [GlobalCorrelation(), LocalCorrelation(2)])
-def test_a_correlation_points_to_the_match(correlation):
-    after = unit_length(torch.randn(1, 256, 6, 10))
-    scores, offsets = correlation(after.roll((1, -3), (2, 3)), after)
-    assert scores.shape == (1, correlation.CHANNELS, 6, 10)
-    assert offsets[0, :, 2, 5].tolist() == pytest.approx([-3, 1], abs=0.01)
+def test_both_correlations_point_to_the_match():
+    after, local = unit_length(torch.randn(1, 256, 6, 10)), LocalCorrelation(2)
+    before = after.roll((1, -3), (2, 3))
+    scores, far = GlobalCorrelation()(before, after)
+    assert scores.shape == (1, 256, 6, 10)
+    for offsets in (far, local.best_offsets(local(before, after))):
+        assert offsets[0, :, 2, 5].tolist() == pytest.approx([-3, 1], abs=0.01)

@@ -7,5 +7,5 @@ starts:
   - {imagenet: true}
   - {imagenet: true, pretraining: d-sscd}
   - {imagenet: true, pretraining: sscd, second_encoder: momentum}
-pretrain: {steps: 300}
+pretrain: {steps: 200}
 fine_tune: {steps: 200, batch_pairs: 4, crop_px: 224}

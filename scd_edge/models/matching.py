@@ -9,7 +9,9 @@ from scd_edge.models.window import Window
 RADIUS = 4
 GLOBAL_SIDE = 16
 # Turns cosines into the odds of a match. A decoder takes thousands of steps to learn that itself.
-SHARPNESS = 20
+SHARPNESS = 40
+# One cell of plain wall matches anywhere, so this many a side vote together.
+VOTERS = 15
 
 
 def warp(features: Tensor, flow: Tensor) -> Tensor:
@@ -56,11 +58,20 @@ class LocalCorrelation(nn.Module):
         square = torch.empty(2 * RADIUS + 1, 2 * RADIUS + 1)
         self.register_buffer("offsets", _places(square).flatten(0, 1) - RADIUS, persistent=False)
 
-    def forward(self, before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
-        """The scores, and the way to the likeliest match."""
+    def forward(self, before: Tensor, after: Tensor) -> Tensor:
         scores = self.window.products(after.permute(0, 2, 3, 1), before.permute(0, 2, 3, 1))
-        offsets = (SHARPNESS * scores).softmax(-1) @ self.offsets
-        return scores.permute(0, 3, 1, 2), offsets.permute(0, 3, 1, 2)
+        return scores.permute(0, 3, 1, 2)
+
+    def best_offsets(self, scores: Tensor) -> Tensor:
+        """The way to the likeliest match."""
+        odds = (SHARPNESS * smoothed(scores, VOTERS).permute(0, 2, 3, 1)).softmax(-1)
+        return (odds @ self.offsets).permute(0, 3, 1, 2)
+
+
+def smoothed(maps: Tensor, side: int) -> Tensor:
+    for size, padding in (((side, 1), (side // 2, 0)), ((1, side), (0, side // 2))):
+        maps = functional.avg_pool2d(maps, size, 1, padding, count_include_pad=False)
+    return maps
 
 
 def _places(like: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 docs/simsac.md says which choices are the authors' and which are ours.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import timm
 import torch
@@ -14,13 +14,16 @@ from scd_edge.models import pyramid
 from scd_edge.models.base import Batch, ChangeModel, Lesson
 from scd_edge.models.layers import conv_norm, doubled, unit_length
 from scd_edge.models.losses import end_point_error, focal_loss
-from scd_edge.models.matching import GlobalCorrelation, LocalCorrelation, warp
+from scd_edge.models.matching import GlobalCorrelation, LocalCorrelation, smoothed, warp
 from scd_edge.settings import Settings
 
 WIDTHS = (128, 256, 256, 512)  # finest first, as the signature holds them
 DECODER_WIDTHS = (128, 128, 96, 64, 32)
 REFINER = ((128, 1), (128, 2), (128, 4), (96, 8), (64, 16), (32, 1))  # width, dilation
 FLOW_WEIGHTS = (0.32, 0.08, 0.02, 0.01)
+GUESS_SIDE = 9
+# A last layer has thousands of weights, so one step of Adam would throw the flow by whole cells.
+FLOW_GAIN = 0.03
 POOL2, POOL3, POOL4 = 10, 17, 24  # how many of VGG16's layers lead to each
 
 
@@ -53,7 +56,7 @@ class SimSac(ChangeModel):
             stride16,
             self.backbone[POOL3:](stride16),
         )
-        return [unit_length(level) for level in maps]
+        return [unit_length(level - level.mean((2, 3), keepdim=True)) for level in maps]
 
     def maps_of(self, *images: Tensor) -> list[list[Tensor]]:
         return [self.maps(self.normalise(batch)) for batch in images]
@@ -94,7 +97,7 @@ class GlobalLevel(nn.Module):
         self.change = _chain(GlobalCorrelation.CHANNELS + 2 * width, 1)
 
     def forward(self, before: Tensor, after: Tensor) -> Estimate:
-        flow = self.flow(torch.cat(self.correlation(before, after), dim=1)).float()
+        flow = FLOW_GAIN * self.flow(torch.cat(self.correlation(before, after), dim=1)).float()
         warped = warp(before, flow.detach())
         scores, _ = self.correlation(warped, after)
         return Estimate(flow, self.change(torch.cat([after, warped, scores], dim=1)))
@@ -108,29 +111,30 @@ class LocalLevel(nn.Module):
         for outputs in DECODER_WIDTHS:
             self.dense.append(conv_norm(inputs, outputs, 3).append(nn.LeakyReLU(0.1)))
             inputs += outputs
-        self.corrections = nn.ModuleList([_last_layer(inputs, 2)])
+        self.corrections = nn.ModuleList([nn.Conv2d(inputs, 2, 3, padding=1)])
         if refines:
             refiner = nn.Sequential()
             for outputs, dilation in REFINER:
-                refiner.extend(
-                    [conv_norm(inputs, outputs, 3, dilation=dilation), nn.LeakyReLU(0.1)]
-                )
+                refiner.append(_dilated(inputs, outputs, dilation))
                 inputs = outputs
-            self.corrections.append(refiner.append(_last_layer(inputs, 2)))
+            self.corrections.append(refiner.append(nn.Conv2d(inputs, 2, 3, padding=1)))
         self.change = _chain(LocalCorrelation.CHANNELS + 2 * width, 1)
 
     def forward(self, before: Tensor, after: Tensor, above: Estimate) -> Estimate:
         flow = 2 * doubled(above.flow)
         # No gradient passes through a warp: each decoder has a loss of its own.
-        scores, best_offset = self.correlation(warp(before, flow.detach()), after)
-        features = torch.cat([scores, best_offset, (flow / 8).to(scores.dtype)], dim=1)
+        scores = self.correlation(warp(before, flow.detach()), after)
+        offsets = self.correlation.best_offsets(scores)
+        # The decoder corrects this first guess.
+        flow = smoothed(flow + offsets, GUESS_SIDE)
+        features = torch.cat([scores, offsets, (flow / 8).to(scores.dtype)], dim=1)
         for layer in self.dense:
             features = torch.cat([features, layer(features)], dim=1)
         for correction in self.corrections:
-            flow = flow + correction(features)
+            flow = flow + FLOW_GAIN * correction(features)
 
         warped = warp(before, flow.detach())
-        gated = self.correlation(warped, after)[0] * doubled(above.logits.sigmoid())
+        gated = self.correlation(warped, after) * doubled(above.logits.sigmoid())
         return Estimate(flow, self.change(torch.cat([after, warped, gated], dim=1)))
 
 
@@ -139,11 +143,11 @@ def _chain(inputs: int, outputs: int) -> nn.Sequential:
     for width in DECODER_WIDTHS:
         layers.extend([conv_norm(inputs, width, 3), nn.ReLU()])
         inputs = width
-    return layers.append(_last_layer(inputs, outputs))
+    return layers.append(nn.Conv2d(inputs, outputs, 3, padding=1))
 
 
-def _last_layer(inputs: int, outputs: int) -> nn.Conv2d:
-    """It starts near zero, so that an untrained level passes on the flow from above."""
-    layer = nn.Conv2d(inputs, outputs, 3, padding=1)
-    layer.weight.data.mul_(0.1)
-    return layer
+def _dilated(inputs: int, outputs: int, dilation: int) -> nn.Sequential:
+    # On a small crop the outer taps would see only zeros, and then fail on a whole image.
+    border: Literal["zeros", "replicate"] = "replicate" if dilation > 1 else "zeros"
+    conv = nn.Conv2d(inputs, outputs, 3, 1, dilation, dilation, bias=False, padding_mode=border)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.LeakyReLU(0.1))
