@@ -17,7 +17,7 @@ CELL_PX = 8
 # A landmark is the codes of the four cells this far from its middle. One cell's is too common.
 REACH, BORDER = 2, 3
 TOLERANCE_PX, FINE_TOLERANCE_PX = 10, 1.5
-LEAST_LANDMARKS = 24
+LEAST_LANDMARKS, AMPLE_LANDMARKS = 24, 100
 # Of the height, above and below. A date stamp or a logo there is the same in every place.
 STAMP_MARGIN = 0.1
 LEAST_CORNERS, MOST_CORNERS, LEAST_SPREAD = 9, 1500, 0.03
@@ -29,6 +29,7 @@ LEAST_CORRELATION = 0.03
 SAME_CODES = 0.02  # of the bits
 # The models shrug off a smaller move, and resampling would only blur the picture.
 LEAST_MOVE_PX = 3
+SAME_LEVEL, MOSTLY_EQUAL = 8, 0.7  # of 255, and of the pixels
 MOST_ZOOM, LEAST_OVERLAP = 3, 0.15
 # Of the distance before aligning. Parallax makes small gains that are no better a fit.
 WORTH_ALIGNING = 0.9
@@ -111,18 +112,23 @@ def place(
         return IN_LINE
     size, (starts, ends) = size_of(after_rgb), Landmarks.of(after).matches(Landmarks.of(before))
     matrix, landmarks = _homography(starts, ends, TOLERANCE_PX)
-    if _spread(landmarks, size, LEAST_LANDMARKS) < LEAST_SPREAD or not _is_a_view(matrix, size):
-        matrix, landmarks = _corners_found(before_rgb, after_rgb)
-        if _spread(landmarks, size, LEAST_CORNERS) < LEAST_SPREAD or not _is_a_view(matrix, size):
-            # By night, or after a flood, no single landmark may be left.
-            is_same = hamming.distance(before, after).mean() < SAME_CODES * 8 * after.shape[-1]
-            return Placement(bool(is_same or pattern(before) @ pattern(after) > LEAST_CORRELATION))
-    # If much stayed put, it was a large thing that moved, and not the camera.
+    is_found = _bears_out(matrix, landmarks, size, LEAST_LANDMARKS)
+    # A few landmarks tell that the place is the same, but not always how it lies.
+    if not is_found or (len(landmarks) < AMPLE_LANDMARKS and _is_moved(matrix, landmarks)):
+        by_corners = _corners_found(before_rgb, after_rgb)
+        if _bears_out(*by_corners, size, max(LEAST_CORNERS, is_found * len(landmarks) // 2)):
+            matrix, landmarks = by_corners
+        elif not is_found:
+            return Placement(_correlate(before, after))
+    # If much stayed put, or all else is plain, it may be a thing that moved and not the camera.
     stayed = starts[(starts == ends).all(axis=1) & (_moves(matrix, starts) > 2 * CELL_PX)]
     if _spread(stayed, size, max(LEAST_LANDMARKS, len(landmarks) // 4)) > 3 * LEAST_SPREAD:
         return IN_LINE
+    is_far = np.median(_moves(matrix, landmarks)) > 2 * CELL_PX
+    if is_far and (cv2.absdiff(before_rgb, after_rgb) < SAME_LEVEL).mean() > MOSTLY_EQUAL:
+        return IN_LINE
     matrix = _refined(matrix, landmarks, before_rgb, after_rgb)
-    if np.quantile(_moves(matrix, landmarks), 0.9) < LEAST_MOVE_PX or not _is_a_view(matrix, size):
+    if not (_is_moved(matrix, landmarks) and _is_a_view(matrix, size)):
         return IN_LINE
     return Placement(matrix=_to_unit(size) @ matrix @ np.linalg.inv(_to_unit(size)))
 
@@ -160,6 +166,22 @@ def _in_line(before: np.ndarray, after: np.ndarray) -> bool:
             if here > SHARP * min(one, other) or abs(one - other) > slope * LEAST_MOVE_PX:
                 return False
     return True
+
+
+def _correlate(before: np.ndarray, after: np.ndarray) -> bool:
+    """By night, or after a flood, no single landmark may be left."""
+    is_same = hamming.distance(before, after).mean() < SAME_CODES * 8 * after.shape[-1]
+    return bool(is_same or pattern(before) @ pattern(after) > LEAST_CORRELATION)
+
+
+def _bears_out(
+    matrix: np.ndarray, points: np.ndarray, size_wh: tuple[int, int], least: int
+) -> bool:
+    return _spread(points, size_wh, least) >= LEAST_SPREAD and _is_a_view(matrix, size_wh)
+
+
+def _is_moved(matrix: np.ndarray, points: np.ndarray) -> bool:
+    return bool(np.quantile(_moves(matrix, points), 0.9) >= LEAST_MOVE_PX)
 
 
 def _corners_found(before_rgb: np.ndarray, after_rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -222,8 +244,8 @@ def _is_a_view(matrix: np.ndarray, size_wh: tuple[int, int]) -> bool:
     """It neither mirrors nor folds the picture, and a hand-held camera could have caused it."""
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * np.array(size_wh, np.float32)
     moved = _through(matrix, corners)
-    zoom = cv2.contourArea(moved, oriented=True) / cv2.contourArea(corners, oriented=True)
-    return cv2.isContourConvex(moved) and MOST_ZOOM**-2 < zoom < MOST_ZOOM**2
+    growth = cv2.contourArea(moved, oriented=True) / cv2.contourArea(corners, oriented=True)
+    return cv2.isContourConvex(moved) and MOST_ZOOM**-2 < growth < MOST_ZOOM**2
 
 
 def _moves(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:

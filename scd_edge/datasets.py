@@ -24,6 +24,8 @@ Fold = Annotated[int, Field(ge=0, le=4)]
 
 MASK_FOLDERS = ("mask", "gt", "ground_truth")
 MASK_FOLDER_NAME = re.compile(r"(mask(_t[01])?|gt|ground_?truth|change_segmentation)$", re.I)
+# Training holds out scenes of its own choice, so a validation folder is only more to learn from.
+SIDES: dict[str, Side] = {"train": "train", "val": "train", "validation": "train", "test": "test"}
 VL_CMU_CD_TEST = {
     *(0, 6, 7, 9, 12, 23, 24, 25, 27, 28, 32, 34, 36, 38, 39, 45, 47, 48, 50, 56, 58, 60, 61, 64),
     *(66, 69, 76, 77, 81, 82, 85, 92, 93, 94, 95, 97, 100, 106, 107, 112, 113, 117, 119, 120),
@@ -136,10 +138,9 @@ def _plain(folder: Path, below: tuple[str, ...], selection: Selection, needs: bo
     pairs = [PairFiles(stem, a, b, tuple(rest)) for stem, (a, b, *rest) in found.items()]
     name, layout = "/".join(below) or folder.name, "t0, t1 and mask"
 
-    if below and folder.name in ("train", "test"):
-        side: Side = "train" if folder.name == "train" else "test"
+    if below and (side := SIDES.get(folder.name)):
         name = "/".join(below[:-1]) or folder.parent.name
-        pairs = [replace(pair, name=f"{side}/{pair.name}", side=side) for pair in pairs]
+        pairs = [replace(pair, name=f"{folder.name}/{pair.name}", side=side) for pair in pairs]
     # VL-CMU-CD's binary copy: sequence, date, frame and turn.
     if all(re.fullmatch(r"\d{3}_1_\d\d_\d", stem) for stem in found):
         layout = "VL-CMU-CD, binary"

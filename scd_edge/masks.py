@@ -20,6 +20,15 @@ def read_mask(path: Path) -> np.ndarray:
             raise InputError(f"{path} is partly transparent; save masks as white on black")
     level = rgb.max(axis=2)
     level[level - rgb.min(axis=2) >= 64] = CHANGED
+    if level.min() >= 64 and (rgb.max(axis=2) - rgb.min(axis=2)).max() >= 64:
+        raise InputError(
+            f"{path} has colours but no black; save masks as white or colours on black"
+        )
+    if (level == 1).any() and (level == 255).any() and np.isin(level, [0, 1, 255]).all():
+        raise InputError(
+            f"{path} has both 1 and 255, and either may mean changed; save masks as 255 changed, "
+            "0 unchanged and 128 not scored"
+        )
     if level.max() == 1:
         return level * np.uint8(CHANGED)
     # Bands, not exact values, so that a mask saved as JPEG reads the same.

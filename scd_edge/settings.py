@@ -21,6 +21,8 @@ SECRET_KEYS = {"password", "token", "source", "url", "user"}
 class Settings(BaseModel):
     """Frozen values that refuse unknown keys."""
 
+    # What messages call values that came from no file. None: each has an option of its name.
+    ORIGIN: ClassVar[str | None] = None
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True
     )
@@ -55,7 +57,7 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 
 def read_recipe(kind: type[SettingsT], path: Path | None, /, **overrides: Any) -> SettingsT:
     """Read a YAML file, if there is one. Overrides that are not None win over it."""
-    return checked(kind, _merged(_read_yaml(path) if path else {}, overrides), path)
+    return checked(kind, _merged(_read_yaml(path) if path else {}, overrides), path or kind.ORIGIN)
 
 
 def checked(kind: type[SettingsT], values: Any, origin: object = None) -> SettingsT:
@@ -67,7 +69,6 @@ def checked(kind: type[SettingsT], values: Any, origin: object = None) -> Settin
     place = [str(part) for part in first["loc"] if part != "[key]"]
     key, cause = ".".join(place), first.get("ctx", {}).get("error")
     if isinstance(cause, _UnknownKeyError):
-        origin = origin or "the command"
         raise InputError(f"{origin} has {cause.key}{key and f' in {key}'}; {cause.remedy}")
     if first["type"] == "missing":
         raise InputError(f"{origin or 'the command'} lacks {key}; add it")

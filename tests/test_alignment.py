@@ -63,6 +63,12 @@ def test_a_large_thing_that_moved_is_not_taken_for_the_camera(detector, empty_ya
     assert (change.aligned, change.verdict) == (False, "changed")
 
 
+def test_nor_is_a_lone_thing_on_a_plain_wall(detector):
+    before, after = np.full((2, 360, 640, 3), 180, np.uint8)
+    before[60:200, 100:300] = after[160:300, 260:460] = drawn_place(2, (200, 140))
+    assert detector.compare(before, after).verdict == "changed"
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_two_places_are_no_match_even_with_one_stamp(seed, detector, empty_yard):
     places = [drawn_place(seed), drawn_place(seed + 100) if seed else empty_yard.copy()]

@@ -54,6 +54,10 @@ def test_masks_read_the_same_however_they_were_saved(tmp_path):
         )
     with pytest.raises(InputError, match="transparent"):
         read_mask(save_image(np.dstack([mask * 0, mask]), tmp_path / "alpha.png"))
+    with pytest.raises(InputError, match="both 1 and 255"):
+        read_mask(save_image(np.pad(mask // 255, 2, constant_values=255), tmp_path / "voc.png"))
+    with pytest.raises(InputError, match="no black"):
+        read_mask(save_image(np.dstack([mask | 255, ~mask, ~mask]), tmp_path / "on-white.png"))
     with pytest.raises(InputError, match="no white"):
         read_mask(save_image(mask // 50, tmp_path / "classes.png"))
 

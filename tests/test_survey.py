@@ -85,6 +85,13 @@ def test_views_are_paired_by_appearance_and_reported(visits, page):
     assert moved[box_mask() > 0].mean() > 3 * np.median(moved) + 10
 
 
+def test_a_users_own_masks_are_not_replaced(photos):
+    labels = save_image(box_mask(), Path("mine/masks/after.png"))
+    content = labels.read_bytes()
+    assert "another --out" in refusal("scd", "compare", *photos, "--out", "mine")
+    assert labels.read_bytes() == content
+
+
 def test_position_tells_twins_apart(tmp_path):
     for name, south in (("far", 33.5003), ("near", 33.5), ("abroad", 34.5)):
         save_image(drawn_place(name == "abroad"), tmp_path / f"old/{name}.jpg", exif=at(south))
@@ -124,6 +131,8 @@ def test_a_survey_goes_on_where_it_stopped(visits):
     command = ["scd", "compare", *visits, "--out", "out"]
     first = attempt(*command)
     assert (first.returncode, len(json_lines(first))) == (2, 5)
+
+    assert "DSC1.jpg is cut off" in Path("out/report.html").read_text()
 
     def written():
         return {path.stem: path.stat().st_mtime_ns for path in Path("out/masks").iterdir()}

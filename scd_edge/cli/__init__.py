@@ -63,6 +63,8 @@ def _invoke(program: str, commands: dict[str, Callable[..., None]], args: list[s
     try:
         sys.exit(app(args, prog_name=program, standalone_mode=False))
     except typer.TyperException as error:
+        if len(commands) > 1 and args[0] in commands:
+            program += f" {args[0]}"
         report_error(f"{without_secrets(error.format_message()).rstrip('.')}; see {program} --help")
     except ScdError as error:
         report_error(error)

@@ -64,10 +64,10 @@ def compare(
             if not inputs.pairs:
                 inputs.pairs = _paired(inputs, workers, out)
             title = f"{before.resolve().name} against {after.resolve().name}"
-            verdicts = _compare_all(inputs.pairs, workers, choice, out, overlays, title)
+            verdicts = _compare_all(inputs, workers, choice, out, overlays, title)
     if not inputs.after and verdicts["no match"] > max(1, len(inputs.pairs) / 2):
         log.info("most namesakes show different places; try --pair-by appearance")
-    if inputs.problems or verdicts.total() < len(inputs.pairs):
+    if inputs.problems:
         raise Exit(2)
 
 
@@ -94,7 +94,7 @@ def _paired(inputs: "Inputs", workers: "Workers", out: Path | None) -> list["Pho
 
 
 def _compare_all(
-    pairs: list["PhotoPair"],
+    inputs: "Inputs",
     workers: "Workers",
     choice: "DetectorChoice",
     out: Path | None,
@@ -104,13 +104,15 @@ def _compare_all(
     from scd_edge.survey.comparing import Task, compare_pair
     from scd_edge.survey.report import Report, in_words, line_of
 
-    verdicts, summary = Counter[str](), Report(title, str(choice.open()))
+    pairs, verdicts = inputs.pairs, Counter[str]()
+    summary = Report(title, str(choice.open()))
     findings = workers.map(compare_pair, choice, (Task(pair, out, overlays) for pair in pairs))
     with progress_bar("comparing", len(pairs)) as report:
         for done, (pair, finding) in enumerate(zip(pairs, findings, strict=True)):
             report(done, "")
             if isinstance(finding, InputError):
                 report_error(finding)
+                inputs.problems.append(str(finding))
                 continue
             # Not sooner, so that a bad file is the one line that its user sees.
             if not verdicts:
@@ -121,6 +123,6 @@ def _compare_all(
                 f"{pair.after.name}: {in_words(line)}" if sys.stdout.isatty() else json.dumps(line)
             )
     if out and verdicts:
-        summary.write(out)
+        summary.write(out, inputs.problems)
         log.info("report: %s", out / "report.html")
     return verdicts

@@ -60,6 +60,9 @@ def compare_pair(choice: DetectorChoice, task: Task) -> Finding:
             raise InputError(f"{before} and {after}: {error}") from None
 
     finding = Finding(position=read_position(after))
+    # An earlier run's would pass for this one's.
+    for path in files:
+        path.unlink(missing_ok=True)
     if change and change.verdict != "no match":
         finding.verdict, finding.area, finding.regions = change.verdict, change.area, change.regions
         finding.aligned = change.aligned
@@ -67,10 +70,6 @@ def compare_pair(choice: DetectorChoice, task: Task) -> Finding:
         for path in wanted:
             pixels = change.mask if path == files[0] else overlay(read_rgb(after), change)
             write_whole(path, encoded(pixels, path.suffix))
-    else:
-        # An earlier run's would pass for this pair's.
-        for path in files:
-            path.unlink(missing_ok=True)
     if out and change:
         finding.previews = _previews(earlier.picture, later.picture, change)
     note.write(finding.model_dump_json().encode())

@@ -9,11 +9,12 @@ from scd_edge.errors import InputError
 from scd_edge.files import write_whole
 from scd_edge.images import encoded, list_images
 from scd_edge.pairs import match_by_name
-from scd_edge.survey.progress import Note
+from scd_edge.survey.progress import FOLDER, Note
 
 log = logging.getLogger(__name__)
 
 MASKS, OVERLAYS, FRAMES = "masks", "overlays", "frames"
+REPORTS = ("report.html", "report.csv", "report.geojson")
 VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".ts", ".mts", ".mpg", ".wmv"}
 # The earlier video is sampled more finely, so that each later frame has one from near its spot.
 FINER = 4
@@ -44,6 +45,7 @@ def find_inputs(before: Path, after: Path, out: Path, pair_by: str, every_s: flo
             f"{before} is {kinds[0]} but {after} is {kinds[1]}; "
             "give two images, two folders or two videos"
         )
+    _claim(out)
     if kinds[0] == "an image":
         return Inputs([PhotoPair(before, after)])
     if kinds[0] == "a video":
@@ -53,6 +55,9 @@ def find_inputs(before: Path, after: Path, out: Path, pair_by: str, every_s: flo
         return inputs
 
     matched, problems = match_by_name([before, after])
+    for folder in (path for path in sorted(after.iterdir()) if path.is_dir()):
+        if (before / folder.name).is_dir() and list_images(folder):
+            log.warning("%s is left out; compare it by itself", folder)
     earlier, later = list_images(before), list_images(after)
     # Two cameras' counters may well share a few names by chance.
     if pair_by == "name" or (
@@ -76,6 +81,16 @@ def _kind(path: Path, out: Path) -> str:
     if path.is_dir():
         return "a folder"
     return "a video" if path.suffix.lower() in VIDEO_SUFFIXES else "an image"
+
+
+def _claim(out: Path) -> None:
+    """Results replace only earlier results, and never a user's own masks."""
+    if (out / FOLDER).is_dir():
+        return
+    patterns = (*(f"{folder}/[!.]*" for folder in (MASKS, OVERLAYS, FRAMES)), *REPORTS)
+    if theirs := next((path for pattern in patterns for path in out.glob(pattern)), None):
+        raise InputError(f"{theirs} is no result of this scd compare's; choose another --out")
+    (out / FOLDER).mkdir(parents=True)
 
 
 def _frames(path: Path, out: Path, side: str, every_s: float, problems: list[str]) -> list[Path]:

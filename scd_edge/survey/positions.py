@@ -15,8 +15,8 @@ def read_position(path: Path) -> Position | None:
         tags = image.getexif().get_ifd(ExifTags.IFD.GPSInfo)
     gps = ExifTags.GPS
     try:
-        north = _degrees(tags[gps.GPSLatitude], tags.get(gps.GPSLatitudeRef) == "S")
-        east = _degrees(tags[gps.GPSLongitude], tags.get(gps.GPSLongitudeRef) == "W")
+        north = _degrees(tags[gps.GPSLatitude], tags.get(gps.GPSLatitudeRef) in ("S", "s"))
+        east = _degrees(tags[gps.GPSLongitude], tags.get(gps.GPSLongitudeRef) in ("W", "w"))
     except (KeyError, TypeError, ValueError, ZeroDivisionError):
         return None
     # A camera with no fix writes zeros, or 0/0.
@@ -32,4 +32,6 @@ def in_space(positions: list[Position | None]) -> np.ndarray:
 
 def _degrees(parts: tuple[float, float, float], is_negative: bool) -> float:
     whole, minutes, seconds = map(float, parts)
-    return (whole + minutes / 60 + seconds / 3600) * (-1 if is_negative else 1)
+    return (whole + minutes / 60 + (0 if math.isnan(seconds) else seconds) / 3600) * (
+        -1 if is_negative else 1
+    )

@@ -12,7 +12,7 @@ from typing import Any
 
 from scd_edge.files import write_whole
 from scd_edge.survey.comparing import Finding
-from scd_edge.survey.inputs import PhotoPair
+from scd_edge.survey.inputs import REPORTS, PhotoPair
 
 PAGE = Path(__file__).with_name("report.html")
 # With more, the page is too large to send, and a browser labours.
@@ -83,7 +83,7 @@ class Report:
             keep(self._pictured, (_weight(line), -len(self._lines), previews))
         self._lines.append(line)
 
-    def write(self, out: Path) -> None:
+    def write(self, out: Path, problems: list[str]) -> None:
         order = sorted(range(len(self._lines)), key=lambda index: -_weight(self._lines[index]))
         lines, previews = [self._lines[i] for i in order], {-i: p for _, i, p in self._pictured}
         counts = Counter(line["verdict"] for line in lines)
@@ -91,10 +91,11 @@ class Report:
             title=escape(self._title),
             model=escape(self._model),
             summary=", ".join(f"{count} {verdict}" for verdict, count in counts.items()),
+            problems="".join(f"<li>Not compared: {escape(problem)}</li>" for problem in problems),
             pairs="\n".join(_section(self._lines[i], previews.get(i)) for i in order),
         )
-        for suffix, text in {"html": page, "csv": _csv(lines), "geojson": _geojson(lines)}.items():
-            write_whole(out / f"report.{suffix}", text.encode(errors="replace"))
+        for name, text in zip(REPORTS, (page, _csv(lines), _geojson(lines)), strict=True):
+            write_whole(out / name, text.encode(errors="replace"))
 
 
 def _weight(line: Line) -> float:

@@ -34,6 +34,8 @@ class Start(Settings):
 
 
 class Study(Settings):
+    ORIGIN = "the recipe"
+
     fractions: list[Annotated[float, Field(gt=0, le=1)]] = Field([0.01, 0.1, 0.5, 1], min_length=1)
     seeds: list[NonNegativeInt] = Field([0], min_length=1)
     starts: list[Start] = Field(

@@ -38,6 +38,8 @@ PRETRAINING_DEFAULTS = {
 
 
 class TrainingRecipe(Settings):
+    ORIGIN = "the recipe"
+
     model: str = "scd-nano"
     options: dict[str, Any] = Field(default={})  # the model's own
     imagenet: bool = True  # whether the backbone starts from the model hub's weights

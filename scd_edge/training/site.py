@@ -35,7 +35,7 @@ from scd_edge.training.validation import THRESHOLDS, best_threshold, score_map, 
 
 REPORT_FILE = "adaptation.json"
 HELD_OUT_PAIRS, CALIBRATION_PICTURES = 60, 64
-LEAST_GAIN = 0.005
+LEAST_GAIN, MOST_LOSS = 0.005, 0.05  # of F1
 RECIPE = {"backbone_rate": 3e-5, "head_rate": 2e-4, "shares": {"webcam": 0.75, "photo": 0.25}}
 
 
@@ -86,7 +86,7 @@ def adapt(
         rate, own = settings.false_alarm_rate, start.spec.threshold
         before, old = _figures(start.network, quiet, changed, rate, own)
         _, new = _figures(tuned, quiet, changed, rate, own)
-        is_better = _merit(new, rate) > _merit(old, rate) + LEAST_GAIN
+        is_better = _is_better(new, old, rate)
         info = WeightsInfo(
             model=start.spec.name,
             threshold=(new if is_better else old).threshold,
@@ -142,6 +142,8 @@ def _figures(
     return first, second
 
 
-def _merit(figures: Figures, rate: float) -> float:
-    """A model that cannot keep within the rate loses by how far it is over."""
-    return figures.f1 - 0.05 * float(np.log(max(figures.flagged / rate, 1)))
+def _is_better(new: Figures, old: Figures, rate: float) -> bool:
+    if new.flagged <= rate and old.flagged <= rate:
+        return new.f1 > old.f1 + LEAST_GAIN
+    # Where one cannot keep within the rate, quiet decides, but not the quiet of a blind model.
+    return new.flagged < old.flagged and new.f1 > old.f1 - MOST_LOSS
