@@ -24,6 +24,18 @@ def test_compare_pair(benchmark, frames):
     assert benchmark(lambda: detector.compare(frames[0], next(upcoming)).regions)
 
 
+def test_compare_hand_held(benchmark, frames):
+    detector, moved = Detector(backend="onnxruntime"), frames[1][20:480, 40:500]
+    reference = detector.encode(frames[0])
+    assert benchmark(lambda: detector.compare(reference, moved)).aligned
+
+
+def test_compare_without_aligning(benchmark, frames):
+    detector, upcoming = Detector(backend="onnxruntime", align=False), cycle(frames[1:])
+    reference = detector.encode(frames[0])
+    assert benchmark(lambda: detector.compare(reference, next(upcoming)).regions)
+
+
 def test_mog2(benchmark, frames):
     subtractor, upcoming = cv2.createBackgroundSubtractorMOG2(), cycle(frames)
     assert benchmark(lambda: subtractor.apply(next(upcoming))).shape == (512, 512)

@@ -8,7 +8,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from scd_edge.alignment import IN_LINE, Placement
+from scd_edge.alignment.placement import IN_LINE, Placement
 from scd_edge.images import size_of
 
 Verdict = Literal["changed", "no change", "no match"]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from scd_edge import alignment
-from scd_edge.alignment import IN_LINE, Placement
+from scd_edge.alignment.placement import IN_LINE, Placement
 from scd_edge.backends import open_backend
 from scd_edge.backends.base import Backend, Grid
 from scd_edge.bundle import Bundle
@@ -133,9 +133,8 @@ class Detector:
             return IN_LINE, before.codes
         if self._guide is self.backend:
             return placement, laid
-        return placement, self.backend.encode(
-            placement.lay_over(before.picture, after.picture), "before"
-        )
+        picture = placement.lay_over(before.picture, after.picture)
+        return placement, self.backend.encode(picture, "before")
 
     @cached_property
     def _guide(self) -> Backend:

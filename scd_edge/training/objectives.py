@@ -125,6 +125,10 @@ def objective_for(network: ChangeModel, recipe: TrainingRecipe, adapts: bool) ->
     if recipe.pretraining:
         if not isinstance(network, DrTanet):
             raise InputError(f"{recipe.model} has no pretraining; use --model dr-tanet")
+        if adapts or recipe.patience:
+            raise InputError(
+                "pretraining has no F1 and reads only --data; drop patience and --unlabelled"
+            )
         return Pretraining(network, recipe.second_encoder == "momentum")
     if adapts:
         if not isinstance(network, SimSac):

@@ -66,10 +66,8 @@ def train(
         saved_at = time.monotonic()
         while not run.finished:
             loss = run.learn(next(loader))
-            last = run.step == recipe.steps
-            if not recipe.pretraining and (
-                recipe.patience if last else run.step % recipe.validate_every == 0
-            ):
+            is_last = run.step == recipe.steps
+            if recipe.patience if is_last else run.step % recipe.validate_every == 0:
                 run.note_f1(processes.agreed(_validate(validation, run)[1]))
             if leads and (run.finished or time.monotonic() - saved_at > SAVE_EVERY_S):
                 run.save()
