@@ -42,9 +42,9 @@ def watch_the_box_arrive(*command):
     assert x0 < (BOX[0] + BOX[2]) / 2 < x1 and y0 < (BOX[1] + BOX[3]) / 2 < y1
 
 
-@pytest.mark.parametrize("model", ["dr-tanet", "simsac"])
-def test_a_pyramid_model_trains_exports_and_finds_the_box(model, pairs, photos, gpu):
-    weights = train(pairs, "run", "--model", model, steps=120, batch_pairs=2, crop_px=128)
+@pytest.mark.parametrize(("model", "steps"), [("dr-tanet", 300), ("simsac", 120)])
+def test_a_pyramid_model_trains_exports_and_finds_the_box(model, steps, pairs, photos, gpu):
+    weights = train(pairs, "run", "--model", model, steps=steps, batch_pairs=2, crop_px=128)
     succeed(
         "scd-export", "--weights", weights, "--precision", "int8", "--data", pairs, "--out", "b"
     )
@@ -128,8 +128,8 @@ def test_two_processes_under_torchrun_learn_as_one_and_resume(pairs):
     assert succeed(*command).stderr.count("resuming at step 4") == 2
     succeed("scd", "train", *start, "--out", "alone")
     both, alone, first = (
-        load_checkpoint(find_weights(name)).network.decoder[-2].bias
+        load_checkpoint(find_weights(name)).network.decoder[0][0].weight
         for name in ("both/weights.safetensors", "alone/weights.safetensors", "scd-nano")
     )
     # The second process's own pairs have reached the first one's weights.
-    assert (both - first).norm() > 1e-3 and (both - alone).norm() > 1e-4
+    assert (both - alone).norm() > 0.2 * (alone - first).norm() > 0
