@@ -34,7 +34,7 @@ def shipped_weights() -> dict[str, Path]:
 
 def find_bundle(model: str | os.PathLike[str]) -> Path:
     """A name or a folder -> a bundle. A shipped name always means the shipped bundle."""
-    named = _named_bundles()
+    named = named_bundles()
     if isinstance(model, str) and model in named:
         return named[model]
     if (Path(model) / MANIFEST_FILE).is_file():
@@ -64,7 +64,7 @@ def find_weights(weights: str) -> Path:
     return Path(weights)
 
 
-def _named_bundles() -> dict[str, Path]:
+def named_bundles() -> dict[str, Path]:
     return {
         manifest.parent.name: manifest.parent
         for root in (exports_folder(), SHIPPED)

@@ -89,7 +89,9 @@ def test_lswvanet_exports_as_typed_and_runs_by_its_name(lswvanet_export, monkeyp
     for said in ("47.52M parameters", "GMAC", " MB", "score overlap", "will build the engines"):
         assert said in result.stderr
 
+    assert "lswvanet-hl  after: scd-export" in succeed("scd", "models").stdout
     monkeypatch.setenv("XDG_DATA_HOME", str(folder.parents[2]))
+    assert "lswvanet-hl  ready: fp16" in succeed("scd", "models").stdout
     clip = save_video(demo_frames(), tmp_path / "yard.mp4")
     run = succeed("scd-run", "--model", "lswvanet-hl", "--camera", clip, "--dwell", 2, "--fps", 2)
     (event,) = new_changes(run)

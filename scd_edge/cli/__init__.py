@@ -17,6 +17,7 @@ from scd_edge.cli.evaluate import evaluate
 from scd_edge.cli.export import export
 from scd_edge.cli.history import history
 from scd_edge.cli.label_study import label_study
+from scd_edge.cli.models import models
 from scd_edge.cli.run import run
 from scd_edge.cli.train import train
 from scd_edge.errors import ScdError
@@ -31,6 +32,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train": train,
     "label-study": label_study,
     "convert": convert,
+    "models": models,
     "doctor": doctor,
 }
 

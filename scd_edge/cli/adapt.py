@@ -21,7 +21,10 @@ def adapt(
     out: Annotated[Path, Option(help="The bundle's folder.")],
     false_alarm_rate: Annotated[
         float | None,
-        Option(help="The share of unchanged pixels that may be flagged.", show_default="0.0001"),
+        Option(
+            help="The share of unchanged pixels that may be flagged.",
+            show_default="0.0001, or the old model's if lower",
+        ),
     ] = None,
     weights: Annotated[str, Option(help="The scd-nano checkpoint to start from.")] = DEFAULT_MODEL,
     steps: Annotated[int | None, Option(show_default="500")] = None,

@@ -35,12 +35,13 @@ from scd_edge.training.validation import THRESHOLDS, best_threshold, score_map, 
 
 REPORT_FILE = "adaptation.json"
 HELD_OUT_PAIRS, CALIBRATION_PICTURES = 60, 64
+USUAL_RATE = 0.0001
 LEAST_GAIN, MOST_LOSS = 0.005, 0.05  # of F1
 RECIPE = {"backbone_rate": 3e-5, "head_rate": 2e-4, "shares": {"webcam": 0.75, "photo": 0.25}}
 
 
 class Adaptation(Settings):
-    false_alarm_rate: Annotated[float, Field(gt=0, lt=1)] = 0.0001
+    false_alarm_rate: Annotated[float, Field(gt=0, lt=1)] | None = None
     steps: PositiveInt = 500
     seed: NonNegativeInt = 0
 
@@ -83,9 +84,11 @@ def adapt(
         changed = [with_object(pair, objects, rng) for pair in quiet]
 
         tuned = _fine_tuned(start, scenes, settings, scratch, on_step)
-        rate, own = settings.false_alarm_rate, start.spec.threshold
-        before, old = _figures(start.network, quiet, changed, rate, own)
-        _, new = _figures(tuned, quiet, changed, rate, own)
+        thresholds = [start.spec.threshold, *THRESHOLDS]
+        before, *choices = _figures(start.network, quiet, changed, thresholds)
+        # Nobody adapts a model to make it noisier, unless they say so.
+        rate = settings.false_alarm_rate or min(USUAL_RATE, before.flagged)
+        old, new = _best(choices, rate), _best(_figures(tuned, quiet, changed, THRESHOLDS), rate)
         is_better = _is_better(new, old, rate)
         info = WeightsInfo(
             model=start.spec.name,
@@ -126,20 +129,20 @@ def _fine_tuned(
 
 
 def _figures(
-    network: ChangeModel, quiet: list[Pair], changed: list[Pair], rate: float, given: float
-) -> tuple[Figures, Figures]:
-    """At the given threshold, and at the best of those that keep within the rate."""
-    thresholds = [*THRESHOLDS, given]
+    network: ChangeModel, quiet: list[Pair], changed: list[Pair], thresholds: list[float]
+) -> list[Figures]:
     without, with_objects = (
         score_set(((score_map(network, pair), pair.mask) for pair in pairs), thresholds)
         for pairs in (quiet, changed)
     )
-    f1, flagged = with_objects.f1, without.flagged
-    assert f1 is not None
-    within = flagged[:-1] <= rate
-    best = best_threshold(f1[:-1] * within) if within.any() else len(THRESHOLDS) - 1
-    first, second = (Figures(thresholds[n], float(f1[n]), float(flagged[n])) for n in (-1, best))
-    return first, second
+    assert with_objects.f1 is not None
+    return list(map(Figures, thresholds, with_objects.f1.tolist(), without.flagged.tolist()))
+
+
+def _best(choices: list[Figures], rate: float) -> Figures:
+    """Of those that keep within the rate; or else the quietest."""
+    within = [choice for choice in choices if choice.flagged <= rate] or choices[-1:]
+    return within[best_threshold(np.array([choice.f1 for choice in within]))]
 
 
 def _is_better(new: Figures, old: Figures, rate: float) -> bool:

@@ -50,7 +50,7 @@ class Validation:
 
 
 def best_threshold(f1: np.ndarray) -> int:
-    """Its index in THRESHOLDS."""
+    """Its index, among rising thresholds."""
     return int(np.flatnonzero(f1 >= f1.max() - F1_SPENT_ON_QUIET)[-1])
 
 
