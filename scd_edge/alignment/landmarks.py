@@ -70,17 +70,23 @@ def pattern(grid: np.ndarray) -> np.ndarray:
 
 
 def are_in_line(before: np.ndarray, after: np.ndarray, tolerance_px: float) -> bool:
-    """Each quarter matches clearly best where it stands. A fixed camera's frames stop here."""
+    """Three quarters of the view match clearly best where they stand, as a fixed camera's do."""
     rows, columns = (side // 2 for side in after.shape[:2])
-    for y, x in np.ndindex(2, 2):
-        quarter = np.s_[y * rows : (y + 1) * rows, x * columns : (x + 1) * columns]
-        around = hamming.shift_distances(after[quarter], before[quarter][None], 1)[0].tolist()
-        (_, up, _), (left, here, right), (_, down, _) = around
-        for one, other in ((left, right), (up, down)):
-            # The distance falls in a V, whose tip lies towards the lower side.
-            slope = (max(one, other) - here) / CELL_PX
-            if here > SHARP * min(one, other) or abs(one - other) > slope * tolerance_px:
-                return False
+    quarters = (
+        np.s_[y * rows : (y + 1) * rows, x * columns : (x + 1) * columns]
+        for y, x in np.ndindex(2, 2)
+    )
+    return sum(_stands(before[quarter], after[quarter], tolerance_px) for quarter in quarters) >= 3
+
+
+def _stands(before: np.ndarray, after: np.ndarray, tolerance_px: float) -> bool:
+    around = hamming.shift_distances(after, before[None], 1)[0].tolist()
+    (_, up, _), (left, here, right), (_, down, _) = around
+    for one, other in ((left, right), (up, down)):
+        # The distance falls in a V, whose tip lies towards the lower side.
+        slope = (max(one, other) - here) / CELL_PX
+        if here > SHARP * min(one, other) or abs(one - other) > slope * tolerance_px:
+            return False
     return True
 
 
