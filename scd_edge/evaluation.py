@@ -39,8 +39,8 @@ def save_worst_pairs(
     """The lowest F1 first. A pair with no change to find is as bad as the share that is flagged."""
     ranked = []
     for found, score in scored:
-        for index, files in enumerate(found.pairs):
-            hits, misses, false, quiet = (counts[index, 0] for counts in vars(score).values())
+        counts = (each[:, 0] for each in (score.hits, score.misses, score.false, score.quiet))
+        for files, hits, misses, false, quiet in zip(found.pairs, *counts, strict=True):
             if hits + misses:
                 f1 = 2 * hits / (2 * hits + misses + false)
                 ranked.append((1 - f1, f"{found.name}/{files.name}: F1 {f1:.3f}", files))

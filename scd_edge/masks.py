@@ -19,8 +19,9 @@ def read_mask(path: Path) -> np.ndarray:
         if image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 255:
             raise InputError(f"{path} is partly transparent; save masks as white on black")
     level = rgb.max(axis=2)
-    level[level - rgb.min(axis=2) >= 64] = CHANGED
-    if level.min() >= 64 and (rgb.max(axis=2) - rgb.min(axis=2)).max() >= 64:
+    coloured = level - rgb.min(axis=2) >= 64
+    level[coloured] = CHANGED
+    if level.min() >= 64 and coloured.any():
         raise InputError(
             f"{path} has colours but no black; save masks as white or colours on black"
         )

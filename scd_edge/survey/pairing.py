@@ -49,10 +49,8 @@ def pair_views(
     before: list[View], after: list[View], on_view: Callable[[int], None]
 ) -> list[PhotoPair]:
     """A sure partner may serve several photos. The doubtful photos share out what is left."""
-    sketches, places = (
-        np.stack([_sketch(v) for v in before]),
-        in_space([v.position for v in before]),
-    )
+    sketches = np.stack([_sketch(view) for view in before])
+    places = in_space([view.position for view in before])
     chosen: dict[int, int] = {}
     doubtful: dict[int, dict[int, float]] = {}
     for index, view in enumerate(after):
@@ -63,12 +61,9 @@ def pair_views(
         else:
             doubtful[index] = merits
     guessed = _shared_out(doubtful, taken=set(chosen.values()))
+    partners = {later: before[earlier].path for later, earlier in (chosen | guessed).items()}
     return [
-        PhotoPair(before[chosen[index]].path, view.path, "appearance")
-        if index in chosen
-        else PhotoPair(
-            before[guessed[index]].path if index in guessed else None, view.path, "likeness"
-        )
+        PhotoPair(partners.get(index), view.path, "appearance" if index in chosen else "likeness")
         for index, view in enumerate(after)
     ]
 
@@ -122,8 +117,9 @@ def _shared_out(doubtful: dict[int, dict[int, float]], taken: set[int]) -> dict[
         claims /= np.bincount(later, claims)[later]
         claims /= np.bincount(earlier, claims)[earlier].clip(1)
     partners: dict[int, int] = {}
+    given: set[int] = set()
     for link in np.argsort(-claims, kind="stable"):
-        if later[link] not in partners and earlier[link] not in taken:
+        if later[link] not in partners and earlier[link] not in given:
             partners[int(later[link])] = int(earlier[link])
-            taken = taken | {int(earlier[link])}
+            given.add(int(earlier[link]))
     return partners
