@@ -2,6 +2,8 @@
 
 import json
 import socket
+import ssl
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,9 @@ from commands import patched_run
 from jinja2 import Template
 from paho.mqtt import client as paho
 from servers import mosquitto, story, wait_until
+
+from scd_edge.config import MqttSettings, Site
+from scd_edge.sinks.mqtt import Mqtt
 
 
 class Listener:
@@ -122,6 +127,35 @@ def test_cameras_and_zones_that_are_gone_leave_home_assistant(start, peer, broke
     assert wait_until(stubs) == [{"platform": "binary_sensor"}]
     (removed,) = (m.topic for m in heard.messages if not m.payload and "config" in m.topic)
     assert "shed" in removed
+
+
+def open_mqtt(url):
+    receiver = Mqtt(MqttSettings(url=url), Site(name="box", cameras={"yard": "demo"}), [])
+    receiver.open()
+    return receiver
+
+
+def test_the_will_of_an_earlier_connection_does_not_leave_the_box_offline(broker):
+    earlier = paho.Client(paho.CallbackAPIVersion.VERSION2)
+    earlier.will_set("scd/box/available", "offline", qos=1, retain=True)
+    earlier.connect("127.0.0.1", broker.port)
+    heard = broker.listen()
+    with closing(open_mqtt(f"mqtt://127.0.0.1:{broker.port}")):
+        wait_until(lambda: heard.last("/available") == b"online")
+        earlier.socket().close()
+        wait_until(lambda: heard.on("/available") == [b"online", b"offline", b"online"], 10)
+    wait_until(lambda: heard.last("/available") == b"offline")
+
+
+def test_an_untrusted_certificate_is_not_called_an_unreachable_broker(broker, monkeypatch, caplog):
+    def refuse(*_):
+        error = ssl.SSLCertVerificationError()
+        error.verify_message = "self-signed certificate"
+        raise error
+
+    monkeypatch.setattr(ssl.SSLSocket, "do_handshake", refuse)
+    with closing(open_mqtt(f"mqtts://127.0.0.1:{broker.port}")):
+        wait_until(lambda: "not trusted (self-signed certificate)" in caplog.text, 10)
 
 
 def test_events_wait_for_dead_receivers_even_across_a_kill(watch_yard, peer, broker):

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import ssl
+import sys
 import threading
 from contextlib import suppress
 from typing import Any
@@ -35,6 +37,7 @@ class Mqtt:
     def __init__(self, settings: MqttSettings, site: Site, cameras: list[Camera]) -> None:
         self._url = url = settings.address()
         self._topic, self._discovery = f"{settings.prefix}/{site.name}", settings.discovery
+        self._available = f"{self._topic}/available"
         self._cameras = {topic_name(camera.name): camera for camera in cameras}
         self._left_out = site.cameras.keys() - self._cameras.keys()  # of this run, by --camera
         self._connected, self._closed = threading.Event(), threading.Event()
@@ -47,11 +50,11 @@ class Mqtt:
             client.username_pw_set(user, password or unquote(url.password or ""))
         if url.scheme == "mqtts":
             client.tls_set()
-        client.will_set(f"{self._topic}/available", "offline", qos=1, retain=True)
+        client.will_set(self._available, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, 15)
         client.on_connect, client.on_message = self._on_connect, self._on_message
         client.on_disconnect = lambda *_: self._connected.clear()
-        client.on_connect_fail = lambda *_: self._complain("the broker cannot be reached")
+        client.on_connect_fail = self._on_connect_fail
         self._complaint: str | None = None
 
     def open(self) -> None:
@@ -82,7 +85,7 @@ class Mqtt:
         self._closed.set()
         if self._connected.is_set():
             self._publish_state()
-            last = self._client.publish(f"{self._topic}/available", "offline", qos=1, retain=True)
+            last = self._client.publish(self._available, "offline", qos=1, retain=True)
             with suppress(RuntimeError):
                 last.wait_for_publish(CONNECT_WITHIN_S)
         self._client.disconnect()
@@ -92,11 +95,18 @@ class Mqtt:
             self._complain(f"the broker refused us ({result})")
             return
         log.info("mqtt: connected, as %s", self._topic)
-        client.subscribe(f"{self._topic}/+/+/set")
+        client.subscribe([(f"{self._topic}/+/+/set", 0), (self._available, 0)])
         if self._discovery:
             client.subscribe([(f"{self._discovery}/{t}", 0) for t in ("status", "device/+/config")])
         self._retained, self._complaint = {}, None
         self._connected.set()
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        error = sys.exc_info()[1]  # paho does not pass it, but calls this while handling it
+        if isinstance(error, ssl.SSLCertVerificationError):
+            self._complain(f"the broker's certificate is not trusted ({error.verify_message})")
+        else:
+            self._complain("the broker cannot be reached")
 
     def _complain(self, cause: str) -> None:
         if cause != self._complaint:
@@ -106,6 +116,10 @@ class Mqtt:
     def _on_message(self, _: paho.Client, __: Any, message: paho.MQTTMessage) -> None:
         if message.topic == f"{self._discovery}/status":
             self._retained = {}
+        elif message.topic == self._available:
+            # An earlier connection's will comes when the broker gives up on it, which may be now.
+            if message.payload != b"online":
+                self._retained.pop(self._available, None)
         elif message.topic.endswith("/config"):
             # Anyone may have written it.
             with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -145,7 +159,7 @@ class Mqtt:
                 self._retain(f"{self._topic}/{name}/state", _state(Report(blindness="offline")))
             # Last, so that a state left from the last run is never taken for this one's.
             if not self._closed.is_set():
-                self._retain(f"{self._topic}/available", "online")
+                self._retain(self._available, "online")
 
     def _retain(self, topic: str, content: Any) -> None:
         retained = self._retained
@@ -185,7 +199,8 @@ class Mqtt:
         """Home Assistant drops a component that has nothing but its platform."""
         if gone := earlier.keys() - device["components"].keys():
             stubs = {key: {"platform": earlier[key]["platform"]} for key in gone}
-            emptied = device | {"components": device["components"] | stubs}
+            # First, as it stops reading at a component that it is still updating.
+            emptied = device | {"components": stubs | device["components"]}
             self._client.publish(topic, json.dumps(emptied))
 
 
