@@ -67,6 +67,16 @@ def test_an_old_tensorrt_is_refused(gpu):
         start()
 
 
+@pytest.mark.parametrize("kind", ["Runtime", "Builder"])
+def test_a_tensorrt_for_another_driver_is_named_as_the_fault(gpu, kind):
+    def refuse(logger):
+        raise TypeError("pybind11::init(): factory function returned nullptr")
+
+    setattr(sys.modules["tensorrt"], kind, refuse)
+    with pytest.raises(ModelError, match="cannot start on this GPU and driver"):
+        start()
+
+
 def test_a_frame_is_two_graph_launches_and_only_its_score_comes_back(
     gpu, lswvanet_export, empty_yard, yard_with_box
 ):

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from scd_edge.catalogue import cache_folder
 from scd_edge.errors import ModelError
@@ -45,11 +47,22 @@ def import_tensorrt() -> ModuleType:
     return tensorrt
 
 
+def create(kind: Callable[[object], Any], logger: object) -> Any:
+    """A Builder or a Runtime."""
+    try:
+        return kind(logger)
+    except TypeError:  # how the bindings say that TensorRT gave them none
+        raise ModelError(
+            "TensorRT cannot start on this GPU and driver; use JetPack's own on a Jetson, "
+            "and elsewhere tensorrt-cu12 for a driver below 580"
+        ) from None
+
+
 def build_plan(
     trt: ModuleType, logger: object, graph: bytes, profile: Profile, timings: Path
 ) -> bytes:
     """A serialised engine. The graph's own types set each layer's precision."""
-    builder = trt.Builder(logger)
+    builder = create(trt.Builder, logger)
     # This flag is bit 1 in TensorRT 10, and bit 0 or absent in 11.
     flag = getattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED", None)
     network = builder.create_network(0 if flag is None else 1 << int(flag))

@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 
 from scd_edge.backends.base import SHAPES_KEPT, Backend, Grid
-from scd_edge.backends.engines import EngineFile, Profile, Shape, build_plan, import_tensorrt
+from scd_edge.backends.engines import (
+    EngineFile,
+    Profile,
+    Shape,
+    build_plan,
+    create,
+    import_tensorrt,
+)
 from scd_edge.backends.gpu import DeviceArray, Gpu
 from scd_edge.bundle import COMPARER_INPUTS, Bundle, Part, graph_file, parts_of
 from scd_edge.errors import ModelError
@@ -26,7 +33,7 @@ class TensorRtBackend(Backend):
 
     def __init__(self, bundle: Bundle) -> None:
         self._trt, self._gpu, self.bundle = import_tensorrt(), Gpu(), bundle
-        self._runtime = self._trt.Runtime(_logger(self._trt))
+        self._runtime = create(self._trt.Runtime, _logger(self._trt))
         self.spec = bundle.manifest.model
         self.precision = bundle.manifest.precision["tensorrt"]
         self.device = self._gpu.name
