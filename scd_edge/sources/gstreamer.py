@@ -17,7 +17,9 @@ from scd_edge.sources.live import READ_TIMEOUT_S, ConnectionLostError, LiveSourc
 from scd_edge.sources.stream import live_pictures
 
 LAUNCHER = "gst-launch-1.0"
-RAW_VIDEO_TO = "! videoconvert ! video/x-raw,format=I420 ! y4menc ! fdsink"
+# y4menc may write out the padding of rows, so pictures are scaled to a size that has none.
+UNPADDED = "video/x-raw,format=I420,width=[8,32768,8],height=[2,32768,2]"
+RAW_VIDEO_TO = f"! videoconvert ! videoscale ! {UNPADDED} ! y4menc ! fdsink"
 
 
 def csi_pipeline(sensor: int) -> str:

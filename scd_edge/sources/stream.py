@@ -46,6 +46,8 @@ def live_pictures(container: av.container.InputContainer, source: LiveSource) ->
     if not container.streams.video:
         raise ConnectionLostError("it sends no video")
     stream, pictured_s = container.streams.video[0], time.monotonic()
+    if stream.codec_context is None:
+        raise ConnectionLostError("FFmpeg cannot decode its video; set the camera to H.264")
 
     def packets() -> Iterator[av.Packet]:
         for packet in container.demux():
