@@ -21,7 +21,7 @@ lint: .venv/dev.stamp
 bench: .venv/dev.stamp
 	$(BIN)/pytest benchmarks/ --benchmark-only
 
-# Each remakes a shipped model from the public data in $SCD_DATA: up to an hour on two cores.
+# Each remakes a shipped model from the public data in $SCD_DATA: up to 90 minutes on two cores.
 shipped-lswvanet: .venv/dev.stamp
 	$(BIN)/scd train --recipe training/lswvanet-hl.yaml --data "$(SCD_DATA)/train" --out runs/lswvanet-hl
 	cp runs/lswvanet-hl/weights.safetensors scd_edge/shipped/lswvanet-hl.safetensors
@@ -35,7 +35,7 @@ shipped-hashscd: .venv/dev.stamp
 	cp runs/hashscd/bundle/calibration.json scd_edge/shipped/hashscd.calibration.json
 
 shipped: .venv/dev.stamp
-	$(BIN)/scd train --recipe training/scd-nano.yaml --data "$(SCD_DATA)/train" --out runs/scd-nano
+	$(BIN)/torchrun --nproc-per-node 2 -m scd_edge train --recipe training/scd-nano.yaml --data "$(SCD_DATA)/train" --out runs/scd-nano
 	cp runs/scd-nano/weights.safetensors scd_edge/shipped/scd-nano.safetensors
 	$(BIN)/scd-export --recipe export/scd-nano.yaml --data "$(SCD_DATA)/train" --out scd_edge/shipped/scd-nano
 

@@ -4,26 +4,35 @@ import cpuinfo
 import cv2
 import numpy as np
 import pytest
+import search_grid
 import table4
 
 from scd_edge import hamming
 from scd_edge.sources.demo import DemoScene
 
 LSWVANET = "test_table4[lswvanet-hl-{}]".format
+FRAME = "test_compare_with_reference[{}]".format
 
 # (slower or peer, ours, the ratio of their medians that is aimed at)
 AT_LEAST = [
-    ("test_eager_pytorch_pair", "test_compare_with_reference", 8),
-    ("test_eager_pytorch_network_alone", "test_compare_with_reference", 8),
-    ("test_faiss[1]", "test_search[best-1]", 4),
-    ("test_faiss[100]", "test_search[best-100]", 10),
+    ("test_eager_pytorch_pair", FRAME("onnxruntime"), 8),
+    ("test_eager_pytorch_network_alone", FRAME("onnxruntime"), 8),
+    ("test_search[64-1000000-1-1-faiss]", "test_search[64-1000000-1-1-best]", 4),
+    ("test_search[64-1000000-100-1-faiss]", "test_search[64-1000000-100-1-best]", 10),
     (LSWVANET("torch-fp32-pair"), LSWVANET("openvino-int8-frame"), 8),
     (LSWVANET("torch-fp32-pair"), LSWVANET("onnxruntime-int8-frame"), 8),
     (LSWVANET("onnxruntime-fp32-frame"), LSWVANET("onnxruntime-int8-frame"), 2),
     (LSWVANET("torch_cuda-fp32-pair"), LSWVANET("torch_cuda-fp16-frame"), 4),
     (LSWVANET("torch_cuda-fp32-pair"), LSWVANET("tensorrt-fp16-frame"), 4),
 ]
-AT_MOST = [("test_compare_with_reference", "test_mog2", 3)]
+AT_MOST = [
+    (FRAME("onnxruntime"), "test_mog2", 2),
+    (FRAME("openvino"), "test_mog2", 1.5),
+    *((f"test_run[{clip}]", f"test_decode[{clip}]", 1.25) for clip in ("1080p", "sliced")),
+    *((f"test_compare_folders[{form}]", "test_pillow", 1) for form in ("lines", "masks")),
+    ("test_help", "test_imports", 2),
+    ("test_compare_small_pair", "test_imports", 2.5),
+]
 
 _medians = {}
 
@@ -61,12 +70,14 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section(f"Table 4, saved in {folder}")
         terminalreporter.line(table4.save(folder, hardware))
     terminalreporter.section(hardware)
+    for line in search_grid.table(_medians):
+        terminalreporter.line(line)
     for targets, wording in ((AT_LEAST, "at least"), (AT_MOST, "at most")):
         for over, under, target in targets:
             if over in _medians and under in _medians:
                 ratio = _medians[over] / _medians[under]
                 met = ratio >= target if targets is AT_LEAST else ratio <= target
                 terminalreporter.line(
-                    f"{over} / {under} = {ratio:.1f} "
+                    f"{over} / {under} = {ratio:.2f} "
                     f"(target {wording} {target}: {'met' if met else 'MISSED'})"
                 )

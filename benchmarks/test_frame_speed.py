@@ -13,8 +13,9 @@ from scd_edge.models.checkpoint import load_checkpoint
 pytestmark = pytest.mark.benchmark(group="a 512x512 frame", warmup=True, min_rounds=100)
 
 
-def test_compare_with_reference(benchmark, frames):
-    detector, upcoming = Detector(backend="onnxruntime"), cycle(frames[1:])
+@pytest.mark.parametrize("backend", ["onnxruntime", "openvino"])
+def test_compare_with_reference(benchmark, frames, backend):
+    detector, upcoming = Detector(backend=backend), cycle(frames[1:])
     reference = detector.encode(frames[0])
     assert benchmark(lambda: detector.compare(reference, next(upcoming)).regions)
 

@@ -1,48 +1,71 @@
-"""The ten nearest of a million 64-bit codes, on one thread, beside faiss."""
+"""The ten nearest codes, beside faiss and beside merely reading them."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from itertools import product
 
 import faiss
 import numpy as np
 import pytest
+from search_grid import BITS, COUNTS, QUERIES, THREADS
 
 from scd_edge import hamming
 
 K = 10
+METHODS = ["faiss", "best", *({"avx2"} & set(hamming.kernels()[:-1]))]
+CASE_S, SETTLE_S = 0.05, 0.02
 
 
-@pytest.fixture(scope="module")
-def codes():
-    return np.random.default_rng(0).integers(0, 256, (1_000_000, 8), np.uint8)
+def random_codes(count, bits, seed):
+    content = np.random.default_rng(seed).bytes(count * bits // 8)
+    return np.frombuffer(content, np.uint8).reshape(count, -1).copy()
 
 
-@pytest.fixture(scope="module")
-def index(codes):
-    threads = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(1)
-    index = faiss.IndexBinaryFlat(64)
+@lru_cache(maxsize=1)
+def stored(bits, count):
+    codes, index = random_codes(count, bits, seed=0), faiss.IndexBinaryFlat(bits)
     index.add(codes)
-    yield index
-    faiss.omp_set_num_threads(threads)
+    return codes, index, {}
 
 
-@pytest.fixture(params=[1, 100])
-def queries(request, benchmark):
-    benchmark.group = f"search, queries: {request.param}"
-    return np.random.default_rng(1).integers(0, 256, (request.param, 8), np.uint8)
+def timed(benchmark, work):
+    time.sleep(SETTLE_S)  # OpenMP's threads spin for a while after faiss's last call
+    start = time.perf_counter()
+    work()
+    rounds = round(CASE_S / (time.perf_counter() - start))
+    return benchmark.pedantic(work, rounds=min(max(rounds, 3), 2000))
 
 
-@pytest.fixture(params=["best", *hamming.kernels()[:-1]])
-def kernel(request):
-    if request.param != "best":
-        hamming.use_kernel(request.param)
+@pytest.fixture(autouse=True)
+def restored():
+    threads = faiss.omp_get_max_threads()
     yield
+    faiss.omp_set_num_threads(threads)
     hamming.use_kernel(hamming.kernels()[-1])
 
 
-def test_faiss(benchmark, index, queries):
-    distances, _ = benchmark(index.search, queries, K)
-    assert distances.shape == (len(queries), K)
+@pytest.mark.parametrize(
+    ("bits", "count", "queries", "threads", "method"),
+    list(product(BITS, COUNTS, QUERIES, THREADS, METHODS)),
+)
+def test_search(benchmark, bits, count, queries, threads, method):
+    benchmark.group = f"search, {bits} bits"
+    (codes, index, answers), asked = stored(bits, count), random_codes(queries, bits, seed=1)
+    faiss.omp_set_num_threads(threads)
+    if method == "avx2":
+        hamming.use_kernel(method)
+    ours = partial(hamming.search, codes, asked, K, threads)
+    distances, _ = timed(benchmark, partial(index.search, asked, K) if method == "faiss" else ours)
+    if queries not in answers:
+        answers[queries] = index.search(asked, K)[0]
+    np.testing.assert_array_equal(distances, answers[queries])
 
 
-def test_search(benchmark, kernel, codes, index, queries):
-    distances, _ = benchmark(hamming.search, codes, queries, K)
-    np.testing.assert_array_equal(distances, index.search(queries, K)[0])
+@pytest.mark.parametrize(("bits", "count", "threads"), list(product(BITS, COUNTS, THREADS)))
+def test_reading(benchmark, bits, count, threads):
+    benchmark.group = "reading the codes once"
+    parts = np.array_split(stored(bits, count)[0].view(np.uint64), threads)
+    with ThreadPoolExecutor(threads) as pool:
+        each = map if threads == 1 else pool.map
+        assert timed(benchmark, lambda: max(each(np.ndarray.max, parts))) > 2**63

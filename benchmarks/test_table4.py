@@ -98,12 +98,12 @@ def model(request, tmp_path_factory):
 def test_table4(benchmark, pytestconfig, frames, model, runner, work):
     backend, (before, after) = model.backend(runner), frames[:2]
     reference = backend.encode(before, "before")
+    backend.compare(reference, reference)
 
     def compare():
         first = backend.encode(before, "before") if work == "pair" else reference
         return backend.compare(first, backend.encode(after))
 
-    backend.compare(reference, backend.encode(after))
     start = time.perf_counter()
     backend.compare(reference, backend.encode(after))
     frame_s = time.perf_counter() - start

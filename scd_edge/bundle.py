@@ -53,6 +53,11 @@ class Bundle:
             raise ModelError(f"{path} is missing or damaged; copy or export the bundle again")
         return content
 
+    def precision(self, target: Target) -> Precision:
+        if target not in self.manifest.precision:
+            raise ModelError(f"{self.folder} has no {target} graphs; export the model again")
+        return self.manifest.precision[target]
+
     def graph(self, target: Target, part: Part) -> bytes:
         return self.read(graph_file(target, part))
 

@@ -34,7 +34,7 @@ class Change:
         threshold: float,
         placement: Placement = IN_LINE,
     ) -> None:
-        if placement.matrix is not None:
+        if not placement.covers_all:
             coarse_score = coarse_score * placement.overlap(size_of(coarse_score))
         self.coarse_score = coarse_score
         self.size_wh = size_wh
@@ -66,7 +66,10 @@ class Change:
     @cached_property
     def mask(self) -> np.ndarray:
         """uint8, 255 where changed and 0 elsewhere, at the size of the after image."""
-        return (self.score > self.threshold).view(np.uint8) * np.uint8(255)
+        mask = np.zeros(self.size_wh[::-1], np.uint8)
+        if self.regions:
+            np.multiply(self.score > self.threshold, np.uint8(255), out=mask)
+        return mask
 
     @property
     def area(self) -> float:

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from scd_edge import alignment
@@ -16,13 +17,15 @@ from scd_edge.change import Change
 from scd_edge.errors import InputError
 from scd_edge.images import (
     ImageLike,
-    read_reduced,
+    read_photo,
     require_same_shape,
     resize,
     size_of,
     working_size,
 )
 from scd_edge.spec import Date
+
+TRANSPARENCY_REACH_PX = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,8 @@ class Signature:
     # For aligning: the image as the model saw it, and the bundled model's codes of that.
     picture: np.ndarray = field(repr=False)
     guide_codes: np.ndarray | None = field(repr=False)
+    # Not 0 where the picture is transparent, or so near to that as to alter its codes.
+    hidden: np.ndarray | None = field(default=None, repr=False)
 
 
 class Detector:
@@ -45,6 +50,7 @@ class Detector:
     `model` is a name, a bundle's folder or a checkpoint. `threshold` (0..1) replaces the model's
     own; a lower one finds more and raises more false alarms. Only with `timing_only` may the
     model have random weights. Without `align`, images are compared as they lie, whatever they show.
+    `threads` limits the CPU threads of one call.
     """
 
     def __init__(
@@ -54,10 +60,13 @@ class Detector:
         threshold: float | None = None,
         timing_only: bool = False,
         align: bool = True,
+        threads: int | None = None,
     ) -> None:
         if threshold is not None and not 0 < threshold < 1:
             raise InputError(f"the threshold is {threshold}; give a value between 0 and 1")
-        self.backend = open_backend(model, backend, timing_only)
+        if threads is not None and threads < 1:
+            raise InputError(f"threads is {threads}; give 1 or more")
+        self.backend = open_backend(model, backend, timing_only, threads)
         self.spec, self._aligns = self.backend.spec, align
         self.threshold = self.spec.threshold if threshold is None else threshold
         self.encoder_id = (
@@ -78,7 +87,7 @@ class Detector:
         """Encode a path, RGB uint8 array or PIL image; with `like`, on that signature's grid."""
         if date not in ("before", "after"):
             raise InputError(f"date is {date!r}; give 'before' or 'after'")
-        pixels, size_wh = read_reduced(image, self.spec.working_side)
+        pixels, size_wh, transparent = read_photo(image, self.spec.working_side)
         if like is not None:
             require_same_shape(like.size_wh, size_wh)
         size = size_of(like.picture) if like else working_size(size_wh, self.spec.working_side)
@@ -89,7 +98,11 @@ class Detector:
             guide_codes = codes if is_own else self._guide.encode(self._for_guide(picture))
         # A caller may read each frame into one array.
         kept = picture.copy() if picture is image else picture
-        return Signature(codes, size_wh, self.encoder_id, date, kept, guide_codes)
+        hidden = None
+        if transparent is not None:
+            touched = resize(transparent * np.uint8(255), size)
+            hidden = cv2.dilate(touched, np.ones((2 * TRANSPARENCY_REACH_PX + 1,) * 2, np.uint8))
+        return Signature(codes, size_wh, self.encoder_id, date, kept, guide_codes, hidden)
 
     def compare(self, before: ImageLike | Signature, after: ImageLike | Signature) -> Change:
         """Each side is an image, or what `encode` made of one."""
@@ -117,6 +130,8 @@ class Detector:
             score = self.backend.compare(reference, after.codes)
         else:
             score = np.zeros(after.codes.shape[:2], np.float32)
+        if before.hidden is not None or after.hidden is not None:
+            placement = placement.without(before.hidden, after.hidden, size_of(after.picture))
         return Change(score, after.size_wh, self.threshold, placement)
 
     def _align(self, before: Signature, after: Signature) -> tuple[Placement, Grid]:

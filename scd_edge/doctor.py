@@ -113,9 +113,11 @@ def _tensorrt() -> str:
             "the environment with: /usr/bin/python3 -m venv --system-site-packages"
         )
     _require("tensorrt", "for an NVIDIA GPU, see docs/jetson.md")
-    from scd_edge.backends.engines import import_tensorrt
+    from scd_edge.backends.engines import create, import_tensorrt
 
-    return import_tensorrt().__version__
+    trt = import_tensorrt()
+    create(trt.Builder, trt.Logger(trt.Logger.ERROR))
+    return trt.__version__
 
 
 def _torch() -> str:

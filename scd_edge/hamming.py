@@ -4,10 +4,18 @@ The work runs in C++ on the fastest kernel that the CPU has, without the GIL.
 """
 
 import operator
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 
 from scd_edge import _hamming
+
+LEAST_BYTES_FOR_A_THREAD = 4_000_000  # to compare. Fewer take less time than waking it.
+
+UINT8 = np.dtype(np.uint8)
+Found = tuple[np.ndarray, np.ndarray]
 
 
 def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -23,8 +31,10 @@ def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return out
 
 
-def search(codes: np.ndarray, queries: np.ndarray, k: int = 10) -> tuple[np.ndarray, np.ndarray]:
-    """Find each query's k nearest of `codes` (count, bytes), exactly.
+def search(
+    codes: np.ndarray, queries: np.ndarray, k: int = 10, threads: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find each query's k nearest of `codes` (count, bytes), exactly, on up to `threads` threads.
 
     `queries` is (..., bytes). Returns int32 distances and int64 indices, both (..., k), nearest
     first and of equals the lower index. With fewer than k codes, all of them are returned.
@@ -32,14 +42,20 @@ def search(codes: np.ndarray, queries: np.ndarray, k: int = 10) -> tuple[np.ndar
     _check(codes=codes, queries=queries)
     if codes.ndim != 2:
         raise ValueError(f"codes has shape {codes.shape}; it must be (count, bytes)")
-    if operator.index(k) < 1:
-        raise ValueError(f"k is {k}; it must be at least 1")
-    rows = _rows(queries)
-    found = min(k, len(codes))
-    distances = np.empty((len(rows), found), np.int32)
-    indices = np.empty((len(rows), found), np.int64)
-    _hamming.search(_rows(codes), rows, distances, indices)
-    shape = (*queries.shape[:-1], found)
+    if operator.index(k) < 1 or operator.index(threads) < 1:
+        raise ValueError(f"k is {k} and threads is {threads}; each must be at least 1")
+    codes, rows = np.ascontiguousarray(codes), _rows(queries)
+    parts = min(threads, codes.size * len(rows) // LEAST_BYTES_FOR_A_THREAD)
+    if parts < 2:
+        distances, indices = _search(codes, rows, k)
+    elif len(rows) >= 4 * parts:
+        found = _side_by_side([(codes, some, k) for some in _split(rows, parts)])
+        distances, indices = map(np.concatenate, zip(*found, strict=True))
+    else:
+        distances, indices = _search_stretches(codes, rows, k, parts)
+    if queries.ndim == 2:
+        return distances, indices
+    shape = (*queries.shape[:-1], distances.shape[1])
     return distances.reshape(shape), indices.reshape(shape)
 
 
@@ -89,18 +105,53 @@ def use_kernel(name: str) -> None:
         raise ValueError(f"this CPU has no kernel {name!r}; choose from {', '.join(kernels())}")
 
 
+def _search(codes: np.ndarray, rows: np.ndarray, k: int) -> Found:
+    shape = len(rows), min(k, len(codes))
+    distances, indices = np.empty(shape, np.int32), np.empty(shape, np.int64)
+    _hamming.search(codes, rows, distances, indices)
+    return distances, indices
+
+
+def _search_stretches(codes: np.ndarray, rows: np.ndarray, k: int, parts: int) -> Found:
+    stretches = _split(codes, parts)
+    starts = range(0, len(codes), len(stretches[0]))
+    found = _side_by_side([(stretch, rows, k) for stretch in stretches])
+    distances = np.hstack([each[0] for each in found])
+    indices = np.hstack([each[1] + start for each, start in zip(found, starts, strict=True)])
+    order = np.argsort(distances, kind="stable")[:, :k]
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(indices, order, 1)
+
+
+def _split(rows: np.ndarray, parts: int) -> list[np.ndarray]:
+    length = -(-len(rows) // parts)
+    return [rows[start : start + length] for start in range(0, len(rows), length)]
+
+
+def _side_by_side(searches: list[tuple[np.ndarray, np.ndarray, int]]) -> list[Found]:
+    others = [_pool(os.getpid()).submit(_search, *each) for each in searches[1:]]
+    return [_search(*searches[0]), *(other.result() for other in others)]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork's copy has no threads."""
+    return ThreadPoolExecutor(thread_name_prefix="hamming")
+
+
 def _rows(codes: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(codes).reshape(-1, codes.shape[-1])
 
 
 def _check(**arrays: np.ndarray) -> None:
+    lengths = set()
     for name, array in arrays.items():
-        if not isinstance(array, np.ndarray) or array.dtype != np.uint8:
+        if not isinstance(array, np.ndarray) or array.dtype != UINT8:
             kind = getattr(array, "dtype", type(array).__name__)
             raise TypeError(f"{name} is {kind}; it must be a uint8 array, as from numpy.packbits")
         if array.ndim == 0 or array.shape[-1] == 0:
             raise ValueError(f"{name} has shape {array.shape}; its last axis must hold a code")
-    if len({array.shape[-1] for array in arrays.values()}) > 1:
+        lengths.add(array.shape[-1])
+    if len(lengths) > 1:
         shapes = " and ".join(f"{name} is {array.shape}" for name, array in arrays.items())
         raise ValueError(f"{shapes}; their codes (the last axis) must be equally long")
 

@@ -3,7 +3,11 @@
 import math
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -14,47 +18,63 @@ from scd_edge.errors import InputError, ShapeError
 
 ImageLike = str | os.PathLike[str] | np.ndarray | Image.Image
 
-IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|bmp|gif|webp|avif|heic|tiff?|p[gp]m)", re.IGNORECASE)
+IMAGE_SUFFIX = re.compile(
+    r"\.(jpe?g|jfif|png|bmp|gif|webp|avif|hei[cf]|tiff?|p[gp]m)", re.IGNORECASE
+)
 WORKING_SIDE = 512
 SIDE_STEP = 32
+MAX_PIXELS = 256_000_000  # phones go up to 200 million
 MIN_SIDE, MAX_SIDE = 64, 4096
 # 4:3 and 16:9 may be one view, stretched. Portrait and landscape cannot be.
 MAX_ASPECT_MISMATCH = 1.5
 
 
+class Photo(NamedTuple):
+    rgb: np.ndarray  # upright uint8 (height, width, 3); black where it is transparent
+    size_wh: tuple[int, int]  # its true size, which may be more than was decoded
+    transparent: np.ndarray | None = None  # bool, at the size of `rgb`
+
+
 def read_rgb(image: ImageLike) -> np.ndarray:
-    """Return a path, PIL image or array as an upright RGB uint8 array, (height, width, 3)."""
-    return read_reduced(image, None)[0]
+    return read_photo(image).rgb
 
 
-def read_reduced(image: ImageLike, side: int | None) -> tuple[np.ndarray, tuple[int, int]]:
-    """The same, and its true size. A JPEG file is decoded only as finely as `side` needs."""
-    if not isinstance(image, str | os.PathLike | Image.Image | np.ndarray):
+def read_photo(image: ImageLike, side: int | None = None) -> Photo:
+    """A JPEG file is decoded only as finely as a model's `side` needs."""
+    if isinstance(image, np.ndarray):
+        return Photo(_checked(image), size_of(image))
+    if isinstance(image, Image.Image):
+        with _explained(image):
+            return _decoded(image)
+    if not isinstance(image, str | os.PathLike):
         raise InputError(
             f"got {type(image).__name__} for an image; give a path, an RGB array or a PIL image"
         )
-    try:
-        if isinstance(image, np.ndarray | Image.Image):
-            pixels = _checked(image if isinstance(image, np.ndarray) else _upright_rgb(image))
-            return pixels, size_of(pixels)
-        with Image.open(existing_file(image)) as opened:
-            width, height = opened.size
-            if side:
-                opened.draft(None, working_size(opened.size, side))
-            is_reduced, pixels = opened.size != (width, height), _upright_rgb(opened)
-            if not is_reduced:
-                return pixels, size_of(pixels)
-            return pixels, (height, width) if _orientation(opened) > 4 else (width, height)
-    except UnidentifiedImageError:
-        raise InputError(f"{image} is not a readable image; save it as JPEG or PNG") from None
-    except Image.DecompressionBombError:
-        raise InputError(f"{image} has over 178 megapixels; scale it down first") from None
-    except PermissionError:
-        raise InputError(f"{image} may not be read; check its permissions") from None
-    except InputError:
-        raise
-    except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"{image} is cut off or damaged ({error}); copy it again") from None
+    with open_image(image) as opened:
+        width, height = opened.size
+        if side and opened.format in ("JPEG", "MPO"):
+            opened.draft(None, working_size(opened.size, side))
+        if opened.size == (width, height):
+            return _decoded(opened)
+        size_wh = (height, width) if _orientation(opened) > 4 else (width, height)
+        return _decoded(opened)._replace(size_wh=size_wh)
+
+
+def read_exif(path: Path, directory: ExifTags.IFD) -> dict[int, Any]:
+    with open_image(path) as image:
+        # Not image.getexif(): for a PNG that decodes the whole picture.
+        exif = Image.Image.getexif(image)
+        return exif.get_ifd(directory)
+
+
+@contextmanager
+def open_image(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    """Whatever is wrong with the file, now or in decoding it, is an InputError."""
+    _set_up_pillow()
+    with _explained(path), Image.open(existing_file(path)) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
 
 
 def encoded(image: np.ndarray, suffix: str, jpeg_quality: int = 95) -> bytes:
@@ -127,18 +147,55 @@ def resize(image: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
     return cv2.resize(image, size_wh, interpolation=cv2.INTER_LINEAR)
 
 
+@cache
+def _set_up_pillow() -> None:
+    if Image.MAX_IMAGE_PIXELS:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    with suppress(ModuleNotFoundError):
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
+
+
+@contextmanager
+def _explained(name: object) -> Iterator[None]:
+    try:
+        yield
+    except UnidentifiedImageError:
+        raise InputError(
+            f"{name} is not a readable image; save it as JPEG or PNG, "
+            "or for HEIC run: pip install pillow-heif"
+        ) from None
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"{name} has over {MAX_PIXELS // 10**6} megapixels; scale it down first"
+        ) from None
+    except PermissionError:
+        raise InputError(f"{name} may not be read; check its permissions") from None
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise InputError(f"{name} is cut off or damaged ({error}); copy it again") from None
+
+
 def _orientation(image: Image.Image) -> int:
     """EXIF's, in which 5 to 8 swap the sides."""
     found = image.getexif().get(ExifTags.Base.Orientation, 1)
     return found if found in range(1, 9) else 1
 
 
-def _upright_rgb(image: Image.Image) -> np.ndarray:
+def _decoded(image: Image.Image) -> Photo:
     # exif_transpose copies even a picture that is upright already.
     upright = image if _orientation(image) == 1 else ImageOps.exif_transpose(image)
     if upright.mode[0] in "IF":
         upright = Image.fromarray(_eight_bit(np.asarray(upright)))
-    return np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))
+    if not upright.has_transparency_data:
+        rgb = np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))
+        return Photo(_checked(rgb), size_of(rgb))
+    rgba = np.asarray(upright if upright.mode == "RGBA" else upright.convert("RGBA"))
+    rgb, transparent = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), rgba[..., 3] < 128
+    rgb[transparent] = 0
+    return Photo(rgb, size_of(rgb), transparent if transparent.any() else None)
 
 
 def _eight_bit(grey: np.ndarray) -> np.ndarray:

@@ -3,10 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from scd_edge.errors import InputError
-from scd_edge.images import read_rgb, size_of
+from scd_edge.images import open_image, read_rgb, size_of
 
 UNCHANGED, UNSCORED, CHANGED = 0, 128, 255
 CDNET_SHADOW = 50
@@ -15,7 +14,7 @@ CDNET_SHADOW = 50
 def read_mask(path: Path) -> np.ndarray:
     """Read a mask whose changes are white, 1 or a colour. Mid-grey means "not scored"."""
     rgb = read_rgb(path)
-    with Image.open(path) as image:
+    with open_image(path) as image:
         if image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 255:
             raise InputError(f"{path} is partly transparent; save masks as white on black")
     level = rgb.max(axis=2)

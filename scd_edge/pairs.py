@@ -1,5 +1,6 @@
 """Pictures on disk that belong together by their names."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,8 +29,8 @@ def match_by_name(folders: Sequence[Path]) -> tuple[dict[str, list[Path]], list[
         paths = list_images(folder)
         if not paths:
             raise InputError(f"{folder} holds no images; check the path")
-        for path in paths:
-            found[path.stem][index].append(path)
+        for path in paths:  # a Mac spells an accent as two characters
+            found[unicodedata.normalize("NFC", path.stem)][index].append(path)
 
     matched, problems = {}, []
     for stem, groups in found.items():

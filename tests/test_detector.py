@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from media import BOX, box_mask, f1, save_image
+from media import BOX, box_mask, f1
 from PIL import Image
 
 from scd_edge import Detector, InputError, ModelError
@@ -69,22 +69,6 @@ def test_working_size_keeps_area_and_shape():
         assert new_width / new_height == pytest.approx(width / height, rel=0.1)
 
 
-def test_files_as_people_save_them(detector, tmp_path, yard_with_box):
-    def codes(image):
-        return detector.encode(image).codes
-
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    sideways = save_image(np.rot90(yard_with_box), tmp_path / "é phone.PNG", exif=exif)
-    opaque = save_image(cv2.cvtColor(yard_with_box, cv2.COLOR_RGB2RGBA), tmp_path / "alpha.png")
-    for path in (sideways, opaque):
-        np.testing.assert_array_equal(codes(path), codes(yard_with_box))
-    grey = yard_with_box[..., 1]
-    for pixels in (grey, grey.astype(np.uint16) * 257, grey.astype(np.uint16) * 4):
-        path = save_image(pixels, tmp_path / "grey.png")
-        np.testing.assert_array_equal(codes(path), codes(np.dstack([grey] * 3)))
-
-
 @pytest.mark.parametrize(
     "image", [np.zeros((9, 9, 3)), np.zeros((9, 9), np.uint8), np.zeros((0, 9, 3), np.uint8), None]
 )
@@ -101,6 +85,7 @@ def test_portrait_against_landscape_is_refused(detector, empty_yard):
 
 
 def test_unlike_signatures_are_never_compared(detector, empty_yard):
+    pytest.importorskip("torch")
     with pytest.raises(InputError, match="another model, precision or size"):
         detector.compare(Detector(backend="torch").encode(empty_yard), empty_yard)
 
@@ -117,7 +102,7 @@ def test_a_lower_threshold_finds_more(empty_yard, yard_with_box):
     [
         ("cpu/encoder.onnx", lambda content: content[:-9], "missing or damaged"),
         ("manifest.json", lambda content: content[:-9], "not a valid manifest"),
-        ("manifest.json", lambda c: c.replace(b'version": 1', b'version": 99'), "newer scd-edge"),
+        ("manifest.json", lambda c: c.replace(b'version": ', b'version": 9'), "newer scd-edge"),
     ],
 )
 def test_a_spoiled_bundle_is_refused(tmp_path, name, spoil, message):

@@ -79,6 +79,15 @@ def test_search_equals_a_stable_sort(kernel):
         np.testing.assert_array_equal(distances, np.take_along_axis(table, order, 1))
 
 
+@pytest.mark.parametrize(("count", "asked"), [(300_001, 1), (150_000, 3), (20_000, 37)])
+def test_threads_and_ties_do_not_alter_a_search(count, asked):
+    rng = np.random.default_rng(count)
+    stored, queries = (rng.integers(0, 2, (n, 48), np.uint8) for n in (count, asked))
+    order = np.argsort(hamming.distance(queries[:, None], stored), kind="stable")[:, :20]
+    for threads in (1, 2, 3):
+        np.testing.assert_array_equal(hamming.search(stored, queries, 20, threads)[1], order)
+
+
 def test_search_finds_a_code_wherever_it_lies(kernel):
     stored = np.random.default_rng(3).integers(0, 256, (2077, 8), np.uint8)
     distances, indices = hamming.search(stored, stored, k=1)

@@ -154,6 +154,14 @@ def test_a_csi_camera_is_nvidias_pipeline_and_its_chatter_is_no_video(tmp_path, 
     assert "nvarguscamerasrc sensor-id=1 !" in (tmp_path / "asked").read_text()
 
 
+def test_a_pipeline_may_have_any_width():
+    program("gst-launch-1.0")
+    source = open_source(CameraSettings(source="videotestsrc ! video/x-raw,width=854,height=480"))
+    frame = next(source.frames())
+    source.close()
+    assert frame.rgb.shape == (480, 856, 3)
+
+
 def test_a_missing_device_among_others_is_waited_for(watch_yard):
     run = watch_yard("--camera", 63).shows("clear")
     assert "camera63: it is absent" in run.said

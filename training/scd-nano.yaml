@@ -1,20 +1,26 @@
 # The recipe of the bundled model:
-#   scd train --recipe training/scd-nano.yaml --data $SCD_DATA/train --out runs/scd-nano
+#   make shipped
 model: scd-nano
+options: {layout: fine}
 seed: 0
-steps: 16000
-batch_pairs: 8
+steps: 20000
+batch_pairs: 6  # in each of two processes
+augmentation: hard
+optimiser: muon
+compiled: true
+validate_every: 3000
 crop_px: 256
-backbone_rate: 0.0004
-head_rate: 0.003
-weight_decay: 0.02
-shares: {photo: 0.42, webcam: 0.2, sequence: 0.2, labelled: 0.18}
+backbone_rate: 0.0008
+head_rate: 0.002
+weight_decay: 0.05
+shares: {photo: 0.44, webcam: 0.23, sequence: 0.18, labelled: 0.15}
 held_out:
   - tsunami/*[0-5]2
   - sequences/cavignal
   - sequences/highwayi
   - webcams/cam800x531/*
   - photos/coco/*0[05]
+traffic: [webcams/cam800x591/*, webcams/cam800x593/*, webcams/cam1280x700/*]
 trained_on: TSUNAMI, SBI 2015, CDnet, AMOS, COCO, ECSSD and CamVid
 terms: >-
   Research and non-commercial use: the training data is licensed for no more.

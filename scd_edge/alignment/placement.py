@@ -1,6 +1,6 @@
 """Laying the earlier photo over the later one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -15,6 +15,8 @@ class Placement:
     is_same_place: bool = True
     # 3x3, from the later photo to the earlier, each as a unit square. None: they are in line.
     matrix: np.ndarray | None = field(default=None, repr=False)
+    # Over the later photo, at any size: not 0 where either of the two is transparent.
+    hidden: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def from_pixels(cls, matrix: np.ndarray, size_wh: tuple[int, int]) -> "Placement":
@@ -27,13 +29,26 @@ class Placement:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpPerspective(before, pixels, size_wh, flags=flags, borderMode=border)
 
+    def without(
+        self, before: np.ndarray | None, after: np.ndarray | None, size_wh: tuple[int, int]
+    ) -> "Placement":
+        """Leaving out the marked pixels of either photo. Both masks are of this size."""
+        laid = None if before is None else self.lay(before, size_wh, cv2.BORDER_CONSTANT)
+        return replace(self, hidden=np.max([m for m in (laid, after) if m is not None], axis=0))
+
+    @property
+    def covers_all(self) -> bool:
+        return self.matrix is None and self.hidden is None
+
     def overlap(self, size_wh: tuple[int, int]) -> np.ndarray:
         """The pixels of the later photo that the earlier one shows too."""
         if self.matrix is None:
-            return np.full(size_wh[::-1], self.is_same_place)
-        # The earlier photo's outermost pixels are blended with nothing.
-        inner = np.pad(np.full((254, 254), 255, np.uint8), 1)
-        return self.lay(inner, size_wh, cv2.BORDER_CONSTANT) > 127
+            shown = np.full(size_wh[::-1], self.is_same_place)
+        else:
+            # The earlier photo's outermost pixels are blended with nothing.
+            inner = np.pad(np.full((254, 254), 255, np.uint8), 1)
+            shown = self.lay(inner, size_wh, cv2.BORDER_CONSTANT) > 127
+        return shown if self.hidden is None else shown & (cv2.resize(self.hidden, size_wh) == 0)
 
     def lay_over(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """With the later photo's own pixels outside the overlap, where nothing can then differ."""

@@ -13,42 +13,43 @@ from scd_edge.errors import ModelError, needs_extra
 from scd_edge.spec import ModelSpec
 
 Model = str | os.PathLike[str]
+Start = Callable[[Bundle, int | None], Backend]
 
 
-def _tensorrt(bundle: Bundle) -> Backend:
+def _tensorrt(bundle: Bundle, threads: int | None = None) -> Backend:
     from scd_edge.backends.tensor_rt import TensorRtBackend
 
     return TensorRtBackend(bundle)
 
 
-def _onnxruntime_cpu(bundle: Bundle) -> Backend:
+def _onnxruntime_cpu(bundle: Bundle, threads: int | None = None) -> Backend:
     from scd_edge.backends.onnx_runtime import OnnxRuntimeBackend
 
-    return OnnxRuntimeBackend(bundle)
+    return OnnxRuntimeBackend(bundle, threads=threads)
 
 
-def _onnxruntime_cuda(bundle: Bundle) -> Backend:
+def _onnxruntime_cuda(bundle: Bundle, threads: int | None = None) -> Backend:
     from scd_edge.backends.onnx_runtime import CUDA, OnnxRuntimeBackend
 
     return OnnxRuntimeBackend(bundle, "tensorrt", CUDA)
 
 
-def _onnxruntime(bundle: Bundle) -> Backend:
+def _onnxruntime(bundle: Bundle, threads: int | None = None) -> Backend:
     from scd_edge.backends.onnx_runtime import has_cuda
 
     if has_cuda() and _may_use_gpu(bundle):
         try:
             return _onnxruntime_cuda(bundle)
         except Exception as error:  # its GPU package is often installed where there is no GPU
-            return _because(f"CUDA failed: {_cause(error)}", _onnxruntime_cpu(bundle))
-    return _onnxruntime_cpu(bundle)
+            return _because(f"CUDA failed: {_cause(error)}", _onnxruntime_cpu(bundle, threads))
+    return _onnxruntime_cpu(bundle, threads)
 
 
-def _openvino(bundle: Bundle) -> Backend:
+def _openvino(bundle: Bundle, threads: int | None = None) -> Backend:
     from scd_edge.backends.open_vino import OpenVinoBackend
 
     with needs_extra("openvino"):
-        return OpenVinoBackend(bundle)
+        return OpenVinoBackend(bundle, threads)
 
 
 def _torch(model: Model) -> Backend:
@@ -64,7 +65,7 @@ def _torch(model: Model) -> Backend:
 
 
 # These run a bundle. "torch" runs a checkpoint.
-BUNDLE_BACKENDS: dict[str, Callable[[Bundle], Backend]] = {
+BUNDLE_BACKENDS: dict[str, Start] = {
     "tensorrt": _tensorrt,
     "onnxruntime": _onnxruntime,
     "openvino": _openvino,
@@ -72,7 +73,9 @@ BUNDLE_BACKENDS: dict[str, Callable[[Bundle], Backend]] = {
 NAMES = ("auto", *BUNDLE_BACKENDS, "torch")
 
 
-def open_backend(model: Model, name: str = "auto", timing_only: bool = False) -> Backend:
+def open_backend(
+    model: Model, name: str = "auto", timing_only: bool = False, threads: int | None = None
+) -> Backend:
     """A back end asked for by name is used or fails. `auto` takes the fastest that works."""
     if name not in NAMES:
         raise ModelError(f"there is no back end {name!r}; choose from {', '.join(NAMES)}")
@@ -82,7 +85,9 @@ def open_backend(model: Model, name: str = "auto", timing_only: bool = False) ->
         return backend if name == "torch" else _because("the model is a checkpoint", backend)
     bundle = Bundle(find_bundle(model))
     _require_trained(model, bundle.manifest.model, timing_only)
-    return _choose(bundle) if name == "auto" else _checked(BUNDLE_BACKENDS[name], bundle)
+    if name == "auto":
+        return _choose(bundle, threads)
+    return _checked(BUNDLE_BACKENDS[name], bundle, threads)
 
 
 def _require_trained(model: Model, spec: ModelSpec, timing_only: bool) -> None:
@@ -93,7 +98,7 @@ def _require_trained(model: Model, spec: ModelSpec, timing_only: bool) -> None:
         )
 
 
-def _choose(bundle: Bundle) -> Backend:
+def _choose(bundle: Bundle, threads: int | None) -> Backend:
     from scd_edge.backends.onnx_runtime import has_cuda
 
     on_gpu = {"tensorrt": _tensorrt} if find_spec("tensorrt") else {}
@@ -106,8 +111,9 @@ def _choose(bundle: Bundle) -> Backend:
         except Exception as error:  # a broken GPU stack raises all kinds, and the CPU still works
             notes.append(f"{name} failed on the GPU: {_cause(error)}")
 
-    rivals = {"onnxruntime": partial(_checked, _onnxruntime_cpu, bundle)}
-    if find_spec("openvino"):
+    rivals = {"onnxruntime": partial(_checked, _onnxruntime_cpu, bundle, threads)}
+    # OpenVINO takes one call at a time, and whoever limits the threads has other work to do.
+    if threads is None and find_spec("openvino"):
         from scd_edge.backends.race import frame_times_ms
 
         rivals["openvino"] = partial(_checked, _openvino, bundle)
@@ -121,8 +127,8 @@ def _choose(bundle: Bundle) -> Backend:
     return _because(", ".join(notes or ["no GPU is visible"]), rivals["onnxruntime"]())
 
 
-def _checked(start: Callable[[Bundle], Backend], bundle: Bundle) -> Backend:
-    backend = start(bundle)
+def _checked(start: Start, bundle: Bundle, threads: int | None = None) -> Backend:
+    backend = start(bundle, threads)
     backend.check_against(bundle)
     return backend
 

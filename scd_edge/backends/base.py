@@ -61,7 +61,11 @@ class Backend(ABC):
     def check_against(self, bundle: Bundle) -> None:
         """Refuse to work if this machine does not reproduce the bundle's known answer."""
         before, after, expected = bundle.known_answer()
-        found = overlap(self.compare_images(before, after), expected)
+        codes, spec = self.encode(after), self.spec
+        stated = (*(side / spec.cell_px for side in after.shape[:2]), spec.channels)
+        if (*codes.shape[:2], codes.shape[2] * (8 if spec.signature == "bits" else 1)) != stated:
+            raise ModelError(f"the manifest in {bundle.folder} is another model's; export it again")
+        found = overlap(self.compare(self.encode(before, "before"), codes), expected)
         if not found >= MIN_KNOWN_ANSWER_OVERLAP:
             raise ModelError(
                 f"{self.name} gives wrong results for {bundle.folder} on this machine (overlap "
@@ -74,5 +78,9 @@ def usable_cores() -> int:
 
 
 def threads_for(spec: ModelSpec) -> int:
-    """The default model's layers are so small that they gain nothing from more than four."""
-    return min(4, usable_cores()) if spec.name == DEFAULT_MODEL else usable_cores()
+    return threads_for_each(spec.name, jobs=1) or usable_cores()
+
+
+def threads_for_each(model: str, jobs: int) -> int | None:
+    """The default model's layers are small, so jobs side by side do better than threads in each."""
+    return min(4, max(1, usable_cores() // jobs)) if model == DEFAULT_MODEL else None

@@ -13,11 +13,17 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 class OnnxRuntimeBackend(Backend):
     name = "onnxruntime"
 
-    def __init__(self, bundle: Bundle, target: Target = "cpu", provider: str = CPU) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        target: Target = "cpu",
+        provider: str = CPU,
+        threads: int | None = None,
+    ) -> None:
         self.bundle, self.target, self.spec = bundle, target, bundle.manifest.model
-        self.precision = bundle.manifest.precision[target]
+        self.precision = bundle.precision(target)
         self.device = "CUDA" if provider == CUDA else "CPU"
-        threads = threads_for(self.spec)
+        threads = threads or threads_for(self.spec)
         self._sessions = {
             part: open_session(bundle.graph(target, part), threads, provider)
             for part in parts_of(self.spec)
@@ -38,6 +44,8 @@ def has_cuda() -> bool:
 
 
 def open_session(graph: bytes, threads: int, provider: str = CPU) -> onnxruntime.InferenceSession:
+    if provider == CUDA and has_cuda():
+        onnxruntime.preload_dlls()  # or it misses the CUDA and cuDNN that pip installed
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = threads

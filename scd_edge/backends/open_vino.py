@@ -29,10 +29,11 @@ class OpenVinoBackend(Backend):
     name = "openvino"
     bundle: Bundle
 
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
         self._core, self.bundle = import_openvino().Core(), bundle
         self.spec = bundle.manifest.model
-        self.precision = bundle.manifest.precision["cpu"]
+        self.precision = bundle.precision("cpu")
+        self._threads = threads or threads_for(self.spec)
         self._lock = threading.Lock()
         self._request = lru_cache(len(parts_of(self.spec)) * SHAPES_KEPT)(self._compile)
 
@@ -51,7 +52,7 @@ class OpenVinoBackend(Backend):
         model = self._core.read_model(self.bundle.graph("cpu", part))
         model.reshape({port: [1, *shape] for port in model.inputs})
         config: dict[str, object] = {
-            "INFERENCE_NUM_THREADS": threads_for(self.spec),
+            "INFERENCE_NUM_THREADS": self._threads,
             "ENABLE_HYPER_THREADING": True,
             "ENABLE_CPU_PINNING": False,
         }

@@ -35,7 +35,7 @@ class TensorRtBackend(Backend):
         self._trt, self._gpu, self.bundle = import_tensorrt(), Gpu(), bundle
         self._runtime = create(self._trt.Runtime, _logger(self._trt))
         self.spec = bundle.manifest.model
-        self.precision = bundle.manifest.precision["tensorrt"]
+        self.precision = bundle.precision("tensorrt")
         self.device = self._gpu.name
         self._lock = threading.Lock()
         self._engines = lru_cache(SHAPES_KEPT)(self._load_or_build)

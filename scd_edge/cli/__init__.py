@@ -1,7 +1,10 @@
 """The `scd` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -50,9 +53,14 @@ def main_export() -> NoReturn:
 
 
 def _invoke(program: str, commands: dict[str, Callable[..., None]], args: list[str]) -> NoReturn:
+    # Searching the libraries' own objects for garbage, as they load and at exit, finds none.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     show_log()
     # We say in one line why a camera did not open; OpenCV would add a dozen.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads every package's metadata
+    warnings.filterwarnings("ignore", "Image size")  # Pillow's, just before our own refusal
     app = typer.Typer(
         help="Tell what has changed in a place, and when." if len(commands) > 1 else None,
         add_completion=False,
@@ -60,8 +68,10 @@ def _invoke(program: str, commands: dict[str, Callable[..., None]], args: list[s
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name, command in commands.items():
-        app.command(name)(command)
+    if len(commands) > 1:
+        app.callback()(lambda: None)  # keeps it a group, though only one command is built
+    for name in args[:1] if args and args[0] in commands else commands:
+        app.command(name)(commands[name])
     try:
         sys.exit(app(args, prog_name=program, standalone_mode=False))
     except typer.TyperException as error:

@@ -43,8 +43,9 @@ def compare(
     threshold: ThresholdOption = None,
 ) -> None:
     """Find what changed between two photos, two folders of photos, or two videos of one route."""
-    from scd_edge.survey.inputs import find_inputs
-    from scd_edge.survey.workers import DetectorChoice, start_workers
+    from scd_edge.backends.base import threads_for_each
+    from scd_edge.survey.inputs import VIDEO_SUFFIXES, find_inputs
+    from scd_edge.survey.workers import MOST_THREADS, DetectorChoice, start_workers
 
     if pair_by not in PAIRINGS:
         raise InputError(f"--pair-by cannot be {pair_by!r}; choose from {', '.join(PAIRINGS)}")
@@ -54,7 +55,9 @@ def compare(
         raise InputError("--ray needs --out; give a folder that every worker can write to")
     if ray and out:
         before, after, out = before.absolute(), after.absolute(), out.absolute()
-    choice = DetectorChoice(model, backend, threshold, align)
+    is_one_pair = not after.is_dir() and after.suffix.lower() not in VIDEO_SUFFIXES
+    threads = threads_for_each(model, 1 if is_one_pair else MOST_THREADS)
+    choice = DetectorChoice(model, backend, threshold, align, threads)
     with TemporaryDirectory() as scratch:
         inputs = find_inputs(before, after, out or Path(scratch), pair_by, every)
         choice.open()
@@ -75,7 +78,7 @@ def _paired(inputs: "Inputs", workers: "Workers", out: Path | None) -> list["Pho
     from scd_edge.survey.pairing import View, pair_views, read_view
     from scd_edge.survey.workers import DetectorChoice
 
-    guide = DetectorChoice(DEFAULT_MODEL, "onnxruntime", align=False)
+    guide = DetectorChoice(DEFAULT_MODEL, "onnxruntime", align=False, threads=1)
     sides: list[list[View]] = []
     for paths in (inputs.before, inputs.after):
         sides.append([])

@@ -1,6 +1,5 @@
 """`scd history`"""
 
-import csv
 import json
 import sys
 from datetime import datetime, timedelta
@@ -11,6 +10,7 @@ from typer import Argument, Option
 
 from scd_edge.catalogue import state_folder
 from scd_edge.errors import InputError
+from scd_edge.spreadsheet import as_csv
 
 if TYPE_CHECKING:
     from scd_edge.change import Box
@@ -126,8 +126,7 @@ def _print(columns: list[str], rows: list[Row], output: str) -> None:
     if output == "json":
         sys.stdout.writelines(f"{json.dumps(row)}\n" for row in rows)
     elif output == "csv":
-        writer = csv.writer(sys.stdout)
-        writer.writerows([columns, *(map(_inert, row.values()) for row in rows)])
+        sys.stdout.write(as_csv(columns, (row.values() for row in rows)))
     elif not rows:
         print("nothing found")
     else:
@@ -138,9 +137,3 @@ def _print(columns: list[str], rows: list[Row], output: str) -> None:
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for cells in table:
             print("  ".join(map(str.ljust, cells, widths)).rstrip())
-
-
-def _inert(value: object) -> object:
-    """A spreadsheet would run a zone's name that starts like a formula."""
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value

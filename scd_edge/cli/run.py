@@ -60,6 +60,7 @@ def run(
     check: Annotated[bool, Option("--check", help="Check the settings, and stop.")] = False,
 ) -> None:
     """Watch cameras or recordings, and report what changes and stays changed."""
+    from scd_edge.backends.base import threads_for_each
     from scd_edge.config import Site
     from scd_edge.detector import Detector
     from scd_edge.settings import read_recipe
@@ -84,7 +85,9 @@ def run(
     save_video = _video_path([settings for _, settings in cameras], save_video)
     sources = _open_sources(cameras, every_frame=bool(save_video), is_service=bool(config))
     check_site(site, [source for source, _ in sources])
-    detector = Detector(site.model, site.backend, site.threshold)
+    # Each camera decodes one frame while it analyses another.
+    threads = threads_for_each(site.model, jobs=2 * len(sources))
+    detector = Detector(site.model, site.backend, site.threshold, threads=threads)
     if check:
         log.info("the settings are valid, for %s", ", ".join(source.name for source, _ in sources))
         return

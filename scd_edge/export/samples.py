@@ -8,7 +8,7 @@ import numpy as np
 
 from scd_edge.datasets import MASK_FOLDER_NAME, Selection, find_sets
 from scd_edge.errors import InputError
-from scd_edge.images import read_rgb, resize, size_of, working_size
+from scd_edge.images import read_photo, resize, size_of, working_size
 from scd_edge.pairs import folders_under, pictures_with_masks
 from scd_edge.sources.demo import DemoScene
 from scd_edge.sources.video import VideoFile
@@ -69,7 +69,7 @@ def _folder_images(root: Path, side: int) -> list[np.ndarray]:
         for folder in folders
         for rank, path in enumerate(_shuffled(list(pictures_with_masks(folder))))
     )
-    return [_fitted(read_rgb(path), side) for _, path in turns[:SAMPLE_IMAGES]]
+    return [_fitted(read_photo(path, side).rgb, side) for _, path in turns[:SAMPLE_IMAGES]]
 
 
 def _video_images(path: Path, side: int) -> list[np.ndarray]:

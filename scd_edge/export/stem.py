@@ -37,9 +37,14 @@ def fold_stem(graph: onnx.GraphProto) -> None:
     quantise = next(node for node in graph.node if conv.output[0] in node.input)
     result, quantise.output[0] = quantise.output[0], "folded_stem"
     bias = next(t for t in graph.initializer if t.name == makers[conv.input[2]].input[0])
-    unfolded = Chain(graph, "folded_stem").add("Transpose", perm=TO_NHWC)
-    unfolded.add("Reshape", np.array([0, 0, -1, bias.dims[0] // 2]))
-    unfolded.add("Transpose", perm=TO_NCHW).insert(result)
+    # ONNX Runtime removes this round trip. Without it, OpenVINO runs the next layer in floats.
+    scaling = [
+        numpy_helper.to_array(next(t for t in graph.initializer if t.name == name))
+        for name in quantise.input[1:]
+    ]
+    unfolded = Chain(graph, "folded_stem").add("DequantizeLinear", *scaling)
+    unfolded.add("Transpose", perm=TO_NHWC).add("Reshape", np.array([0, 0, -1, bias.dims[0] // 2]))
+    unfolded.add("Transpose", perm=TO_NCHW).add("QuantizeLinear", *scaling).insert(result)
 
 
 def _folded_filters(filters: np.ndarray) -> np.ndarray:

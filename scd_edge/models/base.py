@@ -23,7 +23,7 @@ class Batch(NamedTuple):
 class Lesson:
     """What a loss may need beside its batch."""
 
-    progress: float  # 0..1, through the run
+    progress: Tensor  # 0..1, through the run. A float would be compiled in as a constant.
     gamma: float
     temperature: float
     summed: bool  # over the cells of a pair, in place of their mean

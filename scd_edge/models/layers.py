@@ -34,6 +34,22 @@ def conv_block(
     return block
 
 
+def train_depthwise_in_fp32(network: nn.Module) -> None:
+    """oneDNN has no bfloat16 kernel for a strided or wide one's gradient, which is then slow."""
+    for layer in network.modules():
+        is_depthwise = isinstance(layer, nn.Conv2d) and layer.groups > 1
+        if is_depthwise and (layer.stride, layer.kernel_size) != ((1, 1), (3, 3)):
+            layer.__class__ = _Fp32WhileTraining
+
+
+class _Fp32WhileTraining(nn.Conv2d):
+    def forward(self, features: Tensor) -> Tensor:
+        if not (torch.is_autocast_enabled("cpu") and features.requires_grad):
+            return super().forward(features)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).to(features.dtype)
+
+
 def doubled(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2.0, mode="bilinear")
 

@@ -8,15 +8,17 @@ from scd_edge.masks import CHANGED, UNCHANGED, UNSCORED
 FARTHEST = 2.0  # the distance between opposite unit vectors
 
 
-def segmentation_loss(logits: Tensor, masks: Tensor) -> Tensor:
+def segmentation_loss(logits: Tensor, masks: Tensor, favour_small: bool = False) -> Tensor:
     """2 x cross-entropy + Dice. Dice is taken for each image, so small objects count."""
     logits = logits.float().squeeze(1)
     stride = masks.shape[-1] // logits.shape[-1]
     scored = functional.avg_pool2d((masks != UNSCORED).float(), stride)
     changed = functional.avg_pool2d((masks == CHANGED).float(), stride)
-    entropy = functional.binary_cross_entropy_with_logits(
-        logits, changed / scored.clamp(min=1e-6), weight=scored
-    )
+    wanted = changed / scored.clamp(min=1e-6)
+    if favour_small:
+        weights = _by_smallness(changed, stride)
+        scored, changed = scored * weights, changed * weights
+    entropy = functional.binary_cross_entropy_with_logits(logits, wanted, weight=scored)
     predicted = logits.sigmoid()
     overlap = (predicted * changed).sum((1, 2))
     total = (predicted * scored + changed).sum((1, 2))
@@ -51,6 +53,14 @@ def end_point_error(flow: Tensor, true_flow: Tensor) -> Tensor:
     stride = true_flow.shape[-1] // flow.shape[-1]
     expected = functional.avg_pool2d(true_flow, stride)
     return ((stride * flow - expected.nan_to_num()).abs() * ~expected.isnan()).sum(1).mean()
+
+
+def _by_smallness(changed: Tensor, stride: int) -> Tensor:
+    """More than 1 on and around a small change, which a large one beside it would drown out."""
+    reach = 32 // stride
+    nearby = functional.avg_pool2d(changed, 2 * reach + 1, 1, reach)
+    is_near = functional.max_pool2d(changed, 5, 1, 2) > 0
+    return (0.3 / nearby.clamp(min=1e-6)).sqrt().clamp(0.7, 2.5).where(is_near, 1)
 
 
 def _shares(masks: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:

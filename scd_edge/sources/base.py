@@ -1,6 +1,7 @@
 """What a source of frames provides."""
 
 import logging
+import math
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -14,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class Frame:
-    """A moment. Its pixels are made only if asked for, which must be before the next frame."""
+    """A moment. Its pixels are made only if asked for."""
 
     def __init__(self, time_s: float, load_rgb: Callable[[], np.ndarray]) -> None:
         self.time_s = time_s
@@ -32,10 +33,18 @@ class Outage:
     time_s: float
 
 
+def turn_of(time_s: float, fps: float) -> int:
+    """Which of the stretches of 1 / fps a recording's frame is in. Its time may be rounded down."""
+    return math.floor(time_s * fps + 1e-3)
+
+
 class Source(ABC):
     """Opening one checks it. Its times never jump or run backwards, whatever the date does."""
 
     live = False
+    # A reader that sets these may be spared finer pictures, and frames that begin no new turn.
+    needed_side: int | None = None
+    needed_fps: float | None = None
 
     def __init__(self, name: str) -> None:
         self.name = name

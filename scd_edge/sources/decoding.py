@@ -8,18 +8,26 @@ from av.video.reformatter import VideoReformatter
 
 
 class Decoder:
-    def __init__(self, stream: av.VideoStream, on_damage: Callable[[], None]) -> None:
+    def __init__(
+        self, stream: av.VideoStream, on_damage: Callable[[], None], threads: int = 1
+    ) -> None:
+        """Each thread after the first holds the pictures back by one."""
         self._stream, self._on_damage = stream, on_damage
         self._reformatter = VideoReformatter()  # setting one up costs more than a frame
-        # With more threads, FFmpeg's H.264 decoder stops reporting damage.
-        stream.codec_context.thread_count = 1
+        # With a thread for each slice, FFmpeg's H.264 decoder stops reporting damage.
+        stream.codec_context.thread_type = "FRAME"
+        stream.codec_context.thread_count = (
+            threads if stream.codec_context.name in ("h264", "hevc") else 1
+        )
         if stream.codec_context.name == "mjpeg":
             stream.codec_context.options = {"err_detect": "explode"}  # or it fills in the gaps
 
     def clean_pictures(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
         """A smeared picture looks like a change, so after damage wait for a key frame."""
-        smeared = False
+        smeared = awaits_key_packet = False
         for packet in packets:
+            # A key frame still in the decoder comes from before a broken packet, and mends nothing.
+            awaits_key_packet = packet.is_corrupt or (awaits_key_packet and not packet.is_keyframe)
             try:
                 pictures = self._stream.decode(packet)
                 damaged = packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
@@ -30,7 +38,7 @@ class Decoder:
                 self._on_damage()
                 continue
             for picture in pictures:
-                smeared = smeared and not picture.key_frame
+                smeared = smeared and (awaits_key_packet or not picture.key_frame)
                 if not smeared:
                     yield picture
 

@@ -7,10 +7,10 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
-from PIL import ExifTags, Image
+from PIL import ExifTags
 
 from scd_edge.errors import InputError
-from scd_edge.images import list_images, read_rgb
+from scd_edge.images import list_images, read_exif, read_photo
 from scd_edge.sources.base import Frame, Source
 from scd_edge.sources.dates import find_day, find_moment
 
@@ -31,7 +31,7 @@ class FrameFolder(Source):
     def frames(self) -> Iterator[Frame]:
         for time_s, path in self._timed_paths():
             try:
-                rgb = read_rgb(path)
+                rgb = read_photo(path, self.needed_side).rgb
             except InputError as error:
                 self.skip(error)
             else:
@@ -85,10 +85,8 @@ def _day_in_name(path: Path) -> datetime | None:
 
 def _date_in_exif(path: Path) -> datetime | None:
     try:
-        with Image.open(path) as image:
-            # Not getexif(): for a PNG that decodes the whole picture.
-            exif = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        exif = read_exif(path, ExifTags.IFD.Exif)
+    except InputError:
         return None
     return find_moment(str(exif.get(ExifTags.Base.DateTimeOriginal, "")))
 

@@ -1,6 +1,7 @@
 """A video file, read with PyAV."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -8,9 +9,10 @@ from pathlib import Path
 
 import av
 
+from scd_edge.backends.base import usable_cores
 from scd_edge.errors import InputError
 from scd_edge.images import existing_file
-from scd_edge.sources.base import Frame, Source
+from scd_edge.sources.base import Frame, Source, turn_of
 from scd_edge.sources.decoding import Decoder
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,8 @@ LENGTH_TOLERANCE_S = 1.0
 HDR_CURVES = (16, 18)  # PQ and HLG, as ITU-T H.273 numbers them
 ASSUMED_FPS = 25
 MAX_REORDERED_FRAMES = 16
+MOST_THREADS = 4
+MAX_FRAME_PIXELS = 70_000_000  # 8K has 35 million
 
 
 class VideoFile(Source):
@@ -32,7 +36,9 @@ class VideoFile(Source):
         self._frame_s = 1 / float(self._stream.guessed_rate or ASSUMED_FPS)
         self._read_from_s = self._read_to_s = 0.0
         self._damaged_at_s: float | None = None
-        self._decoder = Decoder(self._stream, self._note_damage)
+        self._offset_s: float | None = None  # from the stamps to our times
+        self._recent = deque[tuple[int, float]](maxlen=MAX_REORDERED_FRAMES)  # turns and times
+        self._decoder = Decoder(self._stream, self._note_damage, min(MOST_THREADS, usable_cores()))
         pictures = self._decoder.clean_pictures(self._packets())
         first_two = list(islice(pictures, 2))
         self._pictures = chain(iter(first_two), pictures)  # iter, so that the two are let go
@@ -45,7 +51,7 @@ class VideoFile(Source):
             log.warning("%s is HDR, and is read with washed-out colours; record in SDR", path)
 
     def frames(self) -> Iterator[Frame]:
-        time_s, offset_s = -self._frame_s, None
+        time_s = -self._frame_s
         with self._container:
             for picture in self._pictures:
                 next_s = time_s + self._frame_s
@@ -53,18 +59,18 @@ class VideoFile(Source):
                     # Stamps start again where recordings were joined. In an AVI they also come
                     # slightly out of order, which is no join.
                     earliest_s = time_s - MAX_REORDERED_FRAMES * self._frame_s
-                    if offset_s is None or picture.time + offset_s < earliest_s:
-                        offset_s = next_s - picture.time
-                    next_s = picture.time + offset_s
+                    if self._offset_s is None or picture.time + self._offset_s < earliest_s:
+                        self._offset_s = next_s - picture.time
+                    next_s = picture.time + self._offset_s
                 time_s = next_s if next_s > time_s else time_s + self._frame_s / 4
                 yield Frame(time_s, partial(self._decoder.upright_rgb, picture))
             self._report_losses()
 
     def sampled(self, every_s: float) -> Iterator[Frame]:
         """The first frame of each stretch of this length."""
-        last = -1
+        last, self.needed_fps = -1, 1 / every_s
         for frame in self.frames():
-            if (stretch := int(frame.time_s / every_s + 1e-6)) > last:
+            if (stretch := turn_of(frame.time_s, 1 / every_s)) > last:
                 last = stretch
                 yield frame
 
@@ -79,9 +85,23 @@ class VideoFile(Source):
                     self._read_from_s = min(self._read_from_s, start_s)  # below 0 if trimmed
                     self._read_to_s = max(self._read_to_s, end_s)
                 if packet.stream is self._stream:
+                    # A frame that others are predicted from is decoded all the same.
+                    codec = self._stream.codec_context
+                    codec.skip_frame = "DEFAULT" if self._is_needed(packet) else "NONREF"
                     yield packet
         except av.FFmpegError:
             self._note_damage()
+
+    def _is_needed(self, packet: av.Packet) -> bool:
+        fps, offset_s, stamp = self.needed_fps, self._offset_s, packet.pts
+        # An AVI's stamps are guessed, in the order of decoding.
+        if not fps or offset_s is None or stamp is None or self._container.format.name == "avi":
+            return True
+        time_s = float(stamp * (packet.time_base or 0)) + offset_s
+        turn = turn_of(time_s, fps)
+        is_first = not any(turn == other and other_s < time_s for other, other_s in self._recent)
+        self._recent.append((turn, time_s))
+        return is_first
 
     def _note_damage(self) -> None:
         if self._damaged_at_s is None:
@@ -116,4 +136,9 @@ def _open(path: Path) -> av.container.InputContainer:
     # FFmpeg would play a text file as terminal output.
     if not container.streams.video or container.format.name == "tty":
         raise InputError(f"{path} holds no video; {remedy}")
+    codec = container.streams.video[0].codec_context
+    if codec is None:
+        raise InputError(f"{path} is in a format that FFmpeg cannot decode; {remedy}")
+    if codec.width * codec.height > MAX_FRAME_PIXELS:
+        raise InputError(f"{path} has frames of over 70 megapixels; scale it down first")
     return container

@@ -4,16 +4,16 @@ import math
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags
+
+from scd_edge.images import read_exif
 
 Position = tuple[float, float]  # degrees north, and east
 EARTH_RADIUS_M = 6_371_000
 
 
 def read_position(path: Path) -> Position | None:
-    with Image.open(path) as image:
-        tags = image.getexif().get_ifd(ExifTags.IFD.GPSInfo)
-    gps = ExifTags.GPS
+    tags, gps = read_exif(path, ExifTags.IFD.GPSInfo), ExifTags.GPS
     try:
         north = _degrees(tags[gps.GPSLatitude], tags.get(gps.GPSLatitudeRef) in ("S", "s"))
         east = _degrees(tags[gps.GPSLongitude], tags.get(gps.GPSLongitudeRef) in ("W", "w"))

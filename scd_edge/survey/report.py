@@ -1,8 +1,6 @@
 """A survey's findings, most changed first: a page that stands alone, CSV and GeoJSON."""
 
-import csv
 import heapq
-import io
 import json
 from collections import Counter
 from html import escape
@@ -11,6 +9,7 @@ from string import Template
 from typing import Any
 
 from scd_edge.files import write_whole
+from scd_edge.spreadsheet import as_csv
 from scd_edge.survey.comparing import Finding
 from scd_edge.survey.inputs import REPORTS, PhotoPair
 
@@ -29,7 +28,6 @@ COLUMNS = (
     "aligned",
     "overlap",
 )
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Line = dict[str, Any]
 
@@ -63,8 +61,8 @@ def in_words(line: Line) -> str:
     count = len(line["regions"])
     area = f"{line['area']:.1%}" if count and line["area"] >= 0.0005 else "under 0.1%"
     words = f"{area} changed, in {count} region{'s' * (count > 1)}" if count else line["verdict"]
-    if line["aligned"]:
-        words += f" (aligned; {line['overlap']:.0%} of it compared)"
+    if line["aligned"] or (line["overlap"] < 1 and line["area"] is not None):
+        words += f" ({'aligned; ' * line['aligned']}{line['overlap']:.0%} of it compared)"
     if line["paired_by"] in ("appearance", "likeness"):
         doubt = ", the likeliest partner" * (line["paired_by"] == "likeness")
         words += f", against {Path(line['before']).name}{doubt}"
@@ -125,19 +123,8 @@ def _flat(line: Line) -> Line:
 
 
 def _csv(lines: list[Line]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow([*COLUMNS, "latitude", "longitude"])
-    for line in lines:
-        cells = [*_flat(line).values(), *(line["position"] or (None, None))]
-        # A spreadsheet would run a name that starts like a formula.
-        writer.writerow(
-            f"'{cell}"
-            if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)
-            else cell
-            for cell in cells
-        )
-    return text.getvalue()
+    rows = ([*_flat(line).values(), *(line["position"] or (None, None))] for line in lines)
+    return as_csv([*COLUMNS, "latitude", "longitude"], rows)
 
 
 def _geojson(lines: list[Line]) -> str:

@@ -29,6 +29,7 @@ class DetectorChoice:
     backend: str
     threshold: float | None = None
     align: bool = True
+    threads: int | None = None
 
     def open(self) -> Detector:
         return _opened(self)
@@ -96,7 +97,9 @@ def _ray_workers(address: str) -> Iterator[Workers]:
 
 @lru_cache(maxsize=2)
 def _opened(choice: DetectorChoice) -> Detector:
-    return Detector(choice.model, choice.backend, choice.threshold, align=choice.align)
+    return Detector(
+        choice.model, choice.backend, choice.threshold, align=choice.align, threads=choice.threads
+    )
 
 
 def _attempt(job: Job[Item, Result], choice: DetectorChoice, item: Item) -> Result | InputError:

@@ -10,18 +10,19 @@ from numpy.random import Generator
 
 from scd_edge.errors import InputError
 from scd_edge.images import size_of
-from scd_edge.masks import CHANGED, UNCHANGED
+from scd_edge.masks import CHANGED, UNCHANGED, UNSCORED
 from scd_edge.models.base import Batch
 from scd_edge.pairs import Pair
 from scd_edge.training import views
-from scd_edge.training.geometry import crop, follow, nudge, plain, random_flow
+from scd_edge.training.geometry import crop, crowd, follow, nudge, plain, random_flow, turned
 from scd_edge.training.light import record, relight, sway
 from scd_edge.training.objects import ObjectLibrary
 from scd_edge.training.recipe import TrainingRecipe
-from scd_edge.training.scenes import Scene, by_kind
+from scd_edge.training.scenes import Scene, by_kind, picture
 
 WARP_REACH_PX = 18
 OBJECT_SIDE_PX = (16, 170)
+LEAST_CONTRAST = 7  # of 255: nobody could see a fainter object
 # A photo against itself has no real change of light, so it gets the most.
 LIGHT_STRENGTH = {"photo": 1.0, "webcam": 0.5, "sequence": 0.6, "labelled": 0.4}
 
@@ -78,20 +79,32 @@ class Batches(torch.utils.data.Dataset[list[Batch]]):
         return group[rng.integers(len(group))]
 
     def _synthetic(self, scene: Scene, rng: Generator) -> Pair:
-        pair = crop(scene.draw(rng), rng, self._recipe.crop_px)
+        side, hard = self._recipe.crop_px, self._recipe.augmentation == "hard"
+        is_crowd = hard and scene.kind == "photo" and rng.random() < 0.5
+        if is_crowd:
+            photos = next(group for group in self._groups if group[0].kind == "photo")
+            chosen = rng.integers(len(photos), size=4)
+            pair = crowd([picture(photos[index].images[0]) for index in chosen], rng, side)
+        else:
+            pair = crop(scene.draw(rng), rng, side)
+        # A long run would learn its few webcams by heart.
+        if hard and scene.kind == "webcam" and rng.random() < 0.3:
+            pair = turned(pair, int(rng.integers(1, 4)))
         has_real_changes = scene.kind in ("sequence", "labelled")
         if not has_real_changes and rng.random() < 0.1:
             self._replace_part(pair, rng)
-        self._add_objects(pair, rng, int(rng.integers(2 if has_real_changes else 4)))
+        most = 1 if has_real_changes else 4 if hard else 3
+        self._add_objects(pair, rng, int(rng.integers(most + 1)), hard)
 
         before = pair.before
         if scene.kind == "photo" and rng.random() < 0.3:
             before = sway(before, rng)
-        if rng.random() < 0.5:
+        if rng.random() < (0.35 if hard else 0.5):
             before = nudge(before, rng)
         # Frames seconds apart have the same light, and there a faint object must still show.
         strength = LIGHT_STRENGTH[scene.kind] * (0.15 if rng.random() < 0.25 else 1)
-        resolution = rng.uniform(0.45, 1) if scene.kind == "photo" or rng.random() < 0.3 else 1
+        is_coarse = (scene.kind == "photo" and not hard) or rng.random() < 0.3
+        resolution = rng.uniform(0.45, 1) if is_coarse else 1
         before, after = (
             record(relight(image, rng, strength), rng, resolution) for image in (before, pair.after)
         )
@@ -110,19 +123,27 @@ class Batches(torch.utils.data.Dataset[list[Batch]]):
         image[:] = cv2.blendLinear(other, image, alpha, 1 - alpha)
         pair.mask[alpha > 0.5] = CHANGED
 
-    def _add_objects(self, pair: Pair, rng: Generator, changes: int) -> None:
+    def _add_objects(self, pair: Pair, rng: Generator, changes: int, hard: bool) -> None:
         # An object in both images teaches that a pasted edge is no sign of change.
         in_both = [True] if rng.random() < 0.5 else []
         for shared in in_both + [False] * changes:
             side = math.exp(rng.uniform(*np.log(OBJECT_SIDE_PX)))
             sprite = self._objects.draw(rng, size_of(pair.mask), side)
-            images = [pair.before, pair.after]
+            if hard and rng.random() < 0.5:
+                sprite = sprite.in_clutter(pair.after, rng)
+            camouflage = rng.uniform(0.4, 1) if hard and rng.random() < 0.5 else 0
+            images, inside = [pair.before, pair.after], sprite.alpha > 0.5
             for image in images if shared else [images[rng.integers(2)]]:
                 if rng.random() < 0.25:
                     sprite.cast_shadow(image, rng)
-                sprite.paste_into(image)
-            if not shared or sprite.opacity == 1:
-                pair.mask[sprite.window][sprite.alpha > 0.5] = UNCHANGED if shared else CHANGED
+                covered = image[sprite.window].copy()
+                (sprite.camouflaged(image, camouflage) if camouflage else sprite).paste_into(image)
+            if not shared:
+                contrast = cv2.absdiff(covered, image[sprite.window])[inside]
+                is_unseen = hard and contrast.sum() < LEAST_CONTRAST * contrast.size
+                pair.mask[sprite.window][inside] = UNSCORED if is_unseen else CHANGED
+            elif sprite.opacity == 1:
+                pair.mask[sprite.window][inside] = UNCHANGED
 
 
 def _warped(pair: Pair, rng: Generator, is_aligned: bool) -> Pair:

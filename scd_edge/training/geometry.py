@@ -53,6 +53,23 @@ def crop(pair: Pair, rng: Generator, side: int) -> Pair:
     return Pair(before, after, warped(pair.mask, cv2.INTER_NEAREST))
 
 
+def crowd(photos: list[np.ndarray], rng: Generator, side: int) -> Pair:
+    """Four photos, shrunk and side by side. One alone has less fine detail than a town has."""
+    tiles = [resize(photo, (side * 3 // 4, side * 5 // 8)) for photo in photos]
+    whole = np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])
+    left, top = rng.integers(np.subtract(size_of(whole), side) + 1)
+    part = whole[top : top + side, left : left + side]
+    return Pair(part.copy(), part.copy(), np.zeros((side, side), np.uint8))
+
+
+def turned(pair: Pair, quarters: int) -> Pair:
+    before, after, mask = (
+        np.ascontiguousarray(np.rot90(part, quarters))
+        for part in (pair.before, pair.after, pair.mask)
+    )
+    return Pair(before, after, mask)
+
+
 def nudge(image: np.ndarray, rng: Generator) -> np.ndarray:
     shift = np.column_stack([np.eye(2), rng.normal(0, 1.5, 2)])
     return cv2.warpAffine(image, shift, size_of(image), borderMode=cv2.BORDER_REFLECT)

@@ -42,7 +42,7 @@ class FineTuning(Objective):
 
     def forward(self, batches: list[Batch], lesson: Lesson) -> Tensor:
         self.network.eval()
-        return self.network.loss(batches[0], replace(lesson, progress=1))
+        return self.network.loss(batches[0], replace(lesson, progress=torch.ones(())))
 
 
 class Pretraining(Objective):

@@ -1,15 +1,14 @@
 """Synthetic changes: objects cut from photos, or drawn, and pasted into a picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.random import Generator
-from PIL import Image
 
-from scd_edge.images import resize, size_of
+from scd_edge.images import open_image, resize, size_of
 from scd_edge.training.scenes import CACHED_IMAGES, Scene, fit_mask, picture
 
 DRAWN_SHARE = 0.2
@@ -38,6 +37,21 @@ class Sprite:
         weight = self.opacity * self.alpha[..., None]
         blended = under + weight * (self.rgb * ambient**self.tint - under)
         image[self.window] = blended.clip(0, 255)
+
+    def camouflaged(self, image: np.ndarray, amount: float) -> "Sprite":
+        """With its colour and contrast moved, by 0..1, to those of what it will cover."""
+        inside = (self.alpha > 0.5).view(np.uint8)
+        own_mean, own_spread = cv2.meanStdDev(self.rgb, mask=inside)
+        mean, spread = cv2.meanStdDev(image[self.window], mask=inside)
+        gain = np.clip((np.mean(spread) + 8) / (np.mean(own_spread) + 8), 0.5, 1.5)
+        change = (gain - 1) * (self.rgb - own_mean.ravel()) + (mean - own_mean).ravel()
+        return replace(self, rgb=(self.rgb + amount * change).astype(np.float32), tint=0)
+
+    def in_clutter(self, image: np.ndarray, rng: Generator) -> "Sprite":
+        """At the busiest of a few places."""
+        room = np.subtract(size_of(image), size_of(self.alpha)) + 1
+        moved = [replace(self, x=x, y=y) for x, y in rng.integers(room, size=(3, 2)).tolist()]
+        return max(moved, key=lambda sprite: image[sprite.window][::2, ::2, 1].std())
 
     def cast_shadow(self, image: np.ndarray, rng: Generator) -> None:
         """A shadow is light, not a change, so it stays out of the mask."""
@@ -105,7 +119,7 @@ class ObjectLibrary:
 @lru_cache(maxsize=CACHED_IMAGES)
 def _cutouts(image: Path, instances: Path) -> list[tuple[np.ndarray, np.ndarray]]:
     rgb = picture(image)
-    with Image.open(instances) as opened:
+    with open_image(instances) as opened:
         # A palette image's indices are its instance numbers.
         labels = np.asarray(opened if opened.mode == "P" else opened.convert("L"))
     labels = fit_mask(labels, size_of(rgb))

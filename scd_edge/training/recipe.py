@@ -51,10 +51,11 @@ class TrainingRecipe(Settings):
     steps: PositiveInt = 6000
     batch_pairs: PositiveInt = 8
     crop_px: Annotated[int, Field(ge=64, multiple_of=32)] = 256
-    # "synthetic" pastes objects and changes the light; "warped" also moves the view, by a known
-    # flow; "plain" stretches, flips and adds noise. HashSCD and pretraining have their own.
-    augmentation: Literal["synthetic", "warped", "plain"] = "synthetic"
-    optimiser: Literal["adamw", "sgd"] = "adamw"
+    # "synthetic" pastes objects and changes the light; "hard" hides more of them, in clutter;
+    # "warped" also moves the view, by a known flow; "plain" stretches, flips and adds noise.
+    # HashSCD and pretraining have their own.
+    augmentation: Literal["synthetic", "hard", "warped", "plain"] = "synthetic"
+    optimiser: Literal["adamw", "muon", "sgd"] = "adamw"
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     backbone_rate: NonNegativeFloat = 4e-4  # 0 freezes it
     head_rate: PositiveFloat = 3e-3
@@ -68,6 +69,7 @@ class TrainingRecipe(Settings):
     validate_every: PositiveInt = 2000
     # Stop after this many validations without a better F1, and keep the best weights.
     patience: PositiveInt | None = None
+    compiled: bool = False  # torch.compile, which takes minutes and pays in a long run
     storage: Literal["fp16", "int8"] = "fp16"
     # How often each kind of scene is drawn, among the kinds that the data has.
     shares: dict[SceneKind, PositiveFloat] = Field(
@@ -75,6 +77,8 @@ class TrainingRecipe(Settings):
     )
     # Patterns of scene names that are kept for choosing the threshold. None: every tenth scene.
     held_out: list[str] | None = None
+    # And of webcams with cars or people in them, which are then sought and left unscored.
+    traffic: list[str] = Field(default=[])
     label_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
     fold: Fold = 0
     changed: Polarity | None = None

@@ -13,6 +13,7 @@ from scd_edge.errors import InputError
 from scd_edge.files import write_whole
 from scd_edge.models.base import Batch, Lesson
 from scd_edge.training.objectives import Objective
+from scd_edge.training.optimisers import optimiser_for
 from scd_edge.training.processes import Processes
 from scd_edge.training.recipe import TrainingRecipe
 
@@ -35,12 +36,14 @@ class Run:
         self.network = objective.network
         objective.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network.backbone.requires_grad_(recipe.backbone_rate > 0)
-        self._optimiser = _optimiser(objective, recipe)
+        self._optimiser = optimiser_for(objective, recipe)
         self.step = 0
         self._f1_history: list[float] = []
         self._best_weights: dict[str, Tensor] | None = None
         if path.exists():
             self._resume()
+        if recipe.compiled:
+            objective.compile()
         self._shared_objective = processes.share(objective)
 
     @property
@@ -63,9 +66,11 @@ class Run:
         self.network.backbone.train(recipe.backbone_rate > 0)
         batches = [Batch(*(part.to(self._device) for part in batch)) for batch in batches]
         with self.mixed_precision():
-            lesson = Lesson(progress, recipe.gamma, recipe.temperature, recipe.sum_loss)
+            lesson = Lesson(
+                torch.tensor(progress), recipe.gamma, recipe.temperature, recipe.sum_loss
+            )
             loss = self._shared_objective(batches, lesson)
-        self._optimiser.zero_grad()
+        self._objective.zero_grad()
         loss.backward()
         if recipe.max_gradient_norm:
             torch.nn.utils.clip_grad_norm_(self._objective.parameters(), recipe.max_gradient_norm)
@@ -118,21 +123,6 @@ class Run:
         self._f1_history = state.get("f1_history", [])
         self._best_weights = state.get("best_weights")
         log.info("resuming at step %d", self.step)
-
-
-def _optimiser(objective: Objective, recipe: TrainingRecipe) -> torch.optim.Optimizer:
-    backbone = list(objective.network.backbone.parameters())
-    head = [
-        p for name, p in objective.named_parameters() if not name.startswith("network.backbone.")
-    ]
-    groups = [
-        {"params": backbone, "peak_lr": recipe.backbone_rate},
-        {"params": head, "peak_lr": recipe.head_rate},
-    ]
-    if recipe.optimiser == "sgd":
-        return torch.optim.SGD(groups, momentum=recipe.momentum, weight_decay=recipe.weight_decay)
-    betas = (recipe.momentum, 0.999)
-    return torch.optim.AdamW(groups, betas=betas, weight_decay=recipe.weight_decay, fused=True)
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -12,12 +12,14 @@ from numpy.random import Generator
 
 from scd_edge.datasets import PairFiles, Selection, find_sets
 from scd_edge.errors import InputError
-from scd_edge.images import list_images, read_rgb, resize, size_of, working_size
+from scd_edge.images import WORKING_SIDE, list_images, read_photo, resize, size_of, working_size
 from scd_edge.masks import CHANGED, UNSCORED, read_mask
 from scd_edge.pairs import Pair, folders_under, pictures_with_masks
+from scd_edge.training.passers import passers_in
 from scd_edge.training.recipe import SceneKind, TrainingRecipe
 
 CACHED_IMAGES = 2500  # at most 2 GB
+MOST_NEIGHBOURS = 12  # on each side, of a photo in which passers are sought
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Scene:
     images: tuple[Path, ...]
     masks: tuple[Path, ...] = ()
     pair: PairFiles | None = None
+    has_traffic: bool = False
 
     @property
     def place(self) -> str:
@@ -42,6 +45,9 @@ class Scene:
         first, second = rng.choice(len(self.images), 2, replace=self.kind == "photo")
         after = picture(self.images[second])
         before = resize(picture(self.images[first]), size_of(after))
+        if self.has_traffic:
+            busy = (fit_mask(_passers(self, index), size_of(after)) for index in (first, second))
+            return Pair(before, after, np.maximum(*busy))
         if self.kind != "sequence":
             return Pair(before, after, np.zeros(after.shape[:2], np.uint8))
         one, other = (_mask(self.masks[index], size_of(after)) for index in (first, second))
@@ -75,7 +81,9 @@ def find_scenes(root: Path, recipe: TrainingRecipe) -> list[Scene]:
             scenes.append(Scene("sequence", name, tuple(frames), tuple(frames.values())))
     for folder in folders_under(root / "webcams"):
         if len(images := list_images(folder)) > 1:
-            scenes.append(Scene("webcam", folder.relative_to(root).as_posix(), tuple(images)))
+            name = folder.relative_to(root).as_posix()
+            has_traffic = any(fnmatch(name, pattern) for pattern in recipe.traffic)
+            scenes.append(Scene("webcam", name, tuple(images), has_traffic=has_traffic))
     for folder in folders_under(root / "photos"):
         for image, mask in pictures_with_masks(folder).items():
             name = image.relative_to(root).with_suffix("").as_posix()
@@ -126,7 +134,7 @@ def by_kind(scenes: list[Scene]) -> dict[SceneKind, list[Scene]]:
 
 @lru_cache(maxsize=CACHED_IMAGES)
 def picture(path: Path) -> np.ndarray:
-    return _shrunk(read_rgb(path))
+    return _shrunk(read_photo(path, WORKING_SIDE).rgb)
 
 
 def fit_mask(mask: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
@@ -136,6 +144,14 @@ def fit_mask(mask: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
 @lru_cache(maxsize=CACHED_IMAGES)
 def _mask(path: Path, size_wh: tuple[int, int]) -> np.ndarray:
     return fit_mask(read_mask(path), size_wh)
+
+
+@lru_cache(maxsize=CACHED_IMAGES)
+def _passers(scene: Scene, index: int) -> np.ndarray:
+    own = scene.images[index]
+    near = scene.images[max(0, index - MOST_NEIGHBOURS) : index + MOST_NEIGHBOURS + 1]
+    others = [picture(path) for path in near if path != own]
+    return passers_in(picture(own), others) * np.uint8(UNSCORED)
 
 
 @lru_cache(maxsize=CACHED_IMAGES // 2)

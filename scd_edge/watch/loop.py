@@ -4,11 +4,15 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Generator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from scd_edge.errors import ShapeError
 from scd_edge.monitor import Report
 from scd_edge.sources import Frame, Outage
+from scd_edge.sources.ahead import read_ahead
+from scd_edge.sources.base import turn_of
 from scd_edge.sources.live import LiveSource
 from scd_edge.watch.camera import Camera
 
@@ -67,28 +71,38 @@ class Loop(threading.Thread):
         )
 
     def _watch(self) -> None:
-        source, started_s, last_turn = self.camera.source, time.monotonic(), None
+        source, started_s = self.camera.source, time.monotonic()
         misfits = False  # a run of frames of the wrong shape is reported once
+        # A live source has a reader of its own, which keeps only its newest frame.
+        with closing(self._wanted() if source.live else read_ahead(self._wanted())) as frames:
+            for frame, is_due in frames:
+                wait_s = started_s + frame.time_s - time.monotonic() if self._paced else 0
+                if self._stop_asked.wait(wait_s):
+                    return
+                self._busy_since_s, report = time.monotonic(), None
+                try:
+                    if is_due:
+                        report, misfits = self._analyse(frame), False
+                    if self._video and isinstance(frame, Frame):
+                        self._video.write(frame.time_s, self.camera.blanked(frame.rgb), report)
+                except ShapeError as error:
+                    if not misfits:
+                        source.skip(f"{source.name} from {frame.time_s:.1f} s: {error}")
+                    misfits = True
+                self._busy_since_s = None
+
+    def _wanted(self) -> Generator[tuple[Frame | Outage, bool], None, None]:
+        """The frames to analyse or to save, and for each whether it is due to be analysed."""
+        source, fps, last_turn = self.camera.source, self.camera.settings.fps, None
         for frame in source.frames():
-            if self._stop_asked.wait(
-                started_s + frame.time_s - time.monotonic() if self._paced else 0
-            ):
+            if self._stop_asked.is_set():
                 return
-            self._busy_since_s, report = time.monotonic(), None
-            turn = math.floor(
-                frame.time_s * self.camera.settings.fps + (0 if source.live else 1e-3)
-            )
-            try:
-                if isinstance(frame, Outage) or turn != last_turn:
-                    report = self._analyse(frame)
-                    last_turn, misfits = turn, False
-                if self._video and isinstance(frame, Frame):
-                    self._video.write(frame.time_s, self.camera.blanked(frame.rgb), report)
-            except ShapeError as error:
-                if not misfits:
-                    source.skip(f"{source.name} from {frame.time_s:.1f} s: {error}")
-                misfits = True
-            self._busy_since_s = None
+            turn = math.floor(frame.time_s * fps) if source.live else turn_of(frame.time_s, fps)
+            is_due = isinstance(frame, Outage) or turn != last_turn
+            if isinstance(frame, Frame):
+                last_turn = turn
+            if is_due or self._video:
+                yield frame, is_due
 
     def _analyse(self, frame: Frame | Outage) -> Report:
         camera = self.camera

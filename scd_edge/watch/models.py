@@ -29,10 +29,12 @@ class Models:
             return cls(mask, mask)
         return cls(mask, Detector(backend=mask.backend.name if mask.backend.bundle else "auto"))
 
+    @property
+    def working_side(self) -> int:
+        return max(self.mask.spec.working_side, self.codes.spec.working_side)
+
     def picture_size(self, frame_wh: tuple[int, int]) -> tuple[int, int]:
-        return working_size(
-            frame_wh, max(self.mask.spec.working_side, self.codes.spec.working_side)
-        )
+        return working_size(frame_wh, self.working_side)
 
     def grid_shape(self, picture_wh: tuple[int, int]) -> tuple[int, int]:
         return picture_wh[1] // self.codes.spec.cell_px, picture_wh[0] // self.codes.spec.cell_px

@@ -65,6 +65,8 @@ class Watch(ExitStack):
                 from scd_edge.sinks.video import AnnotatedVideo
 
                 video = self.enter_context(closing(AnnotatedVideo(save_video, source)))
+            else:
+                source.needed_side, source.needed_fps = models.working_side, settings.fps
             is_demo = settings.source.get_secret_value() == "demo"
             self.loops.append(Loop(camera, self._stop, video, paced=bool(has_page) and is_demo))
         self._add_receivers([loop.camera for loop in self.loops])
