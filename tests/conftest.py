@@ -1,5 +1,6 @@
 import os
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,12 @@ from servers import HttpPeer, Run, program
 from scd_edge import Detector
 from scd_edge.catalogue import exports_folder
 from scd_edge.sources.demo import DemoScene
+
+NEED_THE_EXTRAS = [
+    *("adapt_command", "backends", "engine_builds", "export_command", "graph_check", "lswvanet"),
+    *("paper_models", "paper_networks", "tensorrt", "train_command"),
+]
+collect_ignore = [] if find_spec("torch") else [f"test_{name}.py" for name in NEED_THE_EXTRAS]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -49,6 +56,7 @@ def detector():
 @pytest.fixture(scope="session")
 def lswvanet_export(tmp_path_factory, base_install):
     """What `scd-export --model lswvanet-hl` did, at a size that is quick, and its bundle."""
+    pytest.importorskip("torch")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("lswvanet")))
         result = succeed("scd-export", "--model", "lswvanet-hl", "--imgsz", 256)

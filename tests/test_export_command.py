@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from commands import json_lines, new_changes, refusal, succeed
-from media import BOX, box_mask, demo_frames, f1, save_labelled_pair, save_video
+from media import BOX, FORMAT_1, box_mask, demo_frames, f1, save_labelled_pair, save_video
 
 from scd_edge import Detector, ModelError
 from scd_edge.bundle import Bundle
@@ -143,11 +143,12 @@ def test_the_recipes_are_valid(pytestconfig):
     assert {recipe.model for recipe in recipes} == set(shipped_weights())
 
 
-def test_format_1_bundles_and_checkpoints_open(detector):
-    """The shipped scd-nano files are the first release's own. Before remaking them, keep copies."""
-    assert Bundle(SHIPPED / "scd-nano").manifest.format_version == 1
-    assert b'format_version\\":1' in find_weights("scd-nano").read_bytes()
-    assert load_checkpoint(find_weights("scd-nano")).spec == detector.spec
+def test_format_1_bundles_and_checkpoints_open(empty_yard, yard_with_box):
+    bundle, weights = FORMAT_1 / "scd-nano", FORMAT_1 / "scd-nano.safetensors"
+    assert Bundle(bundle).manifest.format_version == 1
+    assert load_checkpoint(weights).spec == Bundle(bundle).manifest.model
+    for detector in (Detector(bundle, "onnxruntime"), Detector(weights)):
+        assert f1(detector.compare(empty_yard, yard_with_box).mask, box_mask()) > 0.85
 
 
 def test_a_format_2_bundle_opens(lswvanet_export, tmp_path):

@@ -11,10 +11,9 @@ from pathlib import Path
 
 import pytest
 from commands import json_lines, new_changes, on_terminal, refusal, succeed
-from media import BOX, save_image
+from media import BOX, FORMAT_1, save_image
 from servers import story
 
-from scd_edge.catalogue import SHIPPED
 from scd_edge.sources.demo import DemoScene
 
 START = datetime(2026, 3, 1)
@@ -76,9 +75,9 @@ def test_the_three_questions(record, yard_with_box, tmp_path, monkeypatch):
 def test_after_a_change_of_model_events_go_on_and_the_old_history_still_answers(
     record, yard_with_box, tmp_path
 ):
-    old = shutil.copytree(SHIPPED / "scd-nano", tmp_path / "old")
+    old = shutil.copytree(FORMAT_1 / "scd-nano", tmp_path / "old")
     manifest = json.loads((old / "manifest.json").read_text())
-    manifest["model"] |= {"weights_sha256": "0" * 64, "working_side": 384}
+    manifest["model"] |= {"working_side": 384}
     (old / "manifest.json").write_text(json.dumps(manifest))
     (opened,) = new_changes(record("....####", "--model", old))
     shutil.rmtree(old)

@@ -78,7 +78,7 @@ def test_every_neck_scores_and_learns(name):
     network.backbone.requires_grad_(False)
     before, after = torch.randint(256, (2, 1, 64, 96, 3), dtype=torch.uint8)
     batch = Batch(before, after, torch.zeros(1, 64, 96), torch.zeros(1, 2, 64, 96))
-    network.loss(batch, Lesson(0, gamma=2, temperature=1, summed=False)).backward()
+    network.loss(batch, Lesson(torch.zeros(()), gamma=2, temperature=1, summed=False)).backward()
     gradients = [p.grad for p in network.parameters() if p.requires_grad]
     assert all(gradient is not None and gradient.isfinite().all() for gradient in gradients)
     with torch.no_grad():

@@ -13,6 +13,7 @@ import av
 import numpy as np
 import pytest
 from commands import command_line, json_lines, patched_run, refusal, succeed
+from media import FORMAT_1
 from servers import story, wait_until
 
 from scd_edge.store.packing import from_jpeg, unpack_memory
@@ -200,9 +201,7 @@ def test_a_clock_jump_confirms_nothing_and_drops_nothing(watch_yard, peer):
 def test_a_store_of_the_first_release_opens_whole(watch_yard, peer):
     """It was written at 256 pixels, with an accepted change, an open one and a zone."""
     STORE.parent.mkdir(parents=True)
-    STORE.write_bytes(
-        gzip.decompress(Path(__file__).with_name("store-format-1.sqlite.gz").read_bytes())
-    )
+    STORE.write_bytes(gzip.decompress((FORMAT_1 / "store.sqlite.gz").read_bytes()))
     accepted, still_open = stored_events()
     assert (accepted["outcome"], still_open["outcome"]) == ("accepted", "open")
     assert len(json_lines(succeed("scd", "history", *STATE))) == 2

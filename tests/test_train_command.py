@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from commands import json_lines, refusal, succeed
-from media import box_mask, demo_frames, f1, save_image, save_labelled_pair
+from media import FORMAT_1, box_mask, demo_frames, drawn_place, f1, save_image, save_labelled_pair
 
 from scd_edge import Detector, ModelError
 from scd_edge.catalogue import find_weights
@@ -11,6 +11,7 @@ from scd_edge.models.checkpoint import load_checkpoint
 from scd_edge.settings import read_recipe
 from scd_edge.training import trainer
 from scd_edge.training.batches import Batches
+from scd_edge.training.passers import passers_in
 from scd_edge.training.recipe import TrainingRecipe
 from scd_edge.training.scenes import find_scenes, split_scenes
 
@@ -61,32 +62,66 @@ def test_train_then_score_then_export_then_detect(data, tmp_path, empty_yard, ya
     assert "another recipe" in refusal("scd", "train", *arguments, "--seed", 1)
 
 
+def kill_at_step_3(step, loss):
+    if step == 3:
+        raise KeyboardInterrupt
+
+
+def assert_same_weights(one, other):
+    tensors = (load_checkpoint(path).network.state_dict() for path in (one, other))
+    torch.testing.assert_close(*tensors, rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("state_format", [1, 2, 3])
 def test_a_killed_run_resumes_to_the_very_same_weights(data, tmp_path, monkeypatch, state_format):
     def start():
-        return load_checkpoint(find_weights("scd-nano"))
+        return load_checkpoint(FORMAT_1 / "scd-nano.safetensors")
 
     whole = trainer.train(QUICK, data, tmp_path / "whole", start())
 
-    def kill(step, loss):
-        if step == 3:
-            raise KeyboardInterrupt
-
     monkeypatch.setattr(trainer, "SAVE_EVERY_S", 0)
     with pytest.raises(KeyboardInterrupt):
-        trainer.train(QUICK, data, tmp_path / "killed", start(), kill)
+        trainer.train(QUICK, data, tmp_path / "killed", start(), kill_at_step_3)
+    state = torch.load(tmp_path / "killed/state.pt")
+    recipe = state["identity"]["recipe"]
+    del state["options"], recipe["traffic"], recipe["compiled"]
     if state_format < 3:
-        state = torch.load(tmp_path / "killed/state.pt")
         del state["aids"]
         if state_format == 1:
             del state["f1_history"], state["best_weights"]
-        recipe = state["identity"]["recipe"]
         state["identity"]["recipe"] = {key: recipe[key] for key in OLD_SETTINGS[state_format]}
-        torch.save(state | {"format_version": state_format}, tmp_path / "killed/state.pt")
-    steps = []
-    resumed = trainer.train(QUICK, data, tmp_path / "killed", start(), lambda s, _: steps.append(s))
+    torch.save(state | {"format_version": state_format}, tmp_path / "killed/state.pt")
+    # The same command, whose `--weights scd-nano` now names another network.
+    steps, today = [], load_checkpoint(find_weights("scd-nano"))
+    resumed = trainer.train(QUICK, data, tmp_path / "killed", today, lambda s, _: steps.append(s))
     assert steps == [4, 5, 6]
-    assert resumed.read_bytes() == whole.read_bytes()
+    assert_same_weights(resumed, whole)
+
+
+def test_the_shipped_recipe_resumes_to_the_very_same_weights(
+    data, tmp_path, monkeypatch, pytestconfig
+):
+    small = {"steps": 6, "batch_pairs": 4, "crop_px": 64, "compiled": False}
+    scenes = {"held_out": ["pairs/a"], "traffic": ["webcams/*"]}
+    path = pytestconfig.rootpath / "training/scd-nano.yaml"
+    recipe = read_recipe(TrainingRecipe, path, **small, **scenes)
+    whole = trainer.train(recipe, data, tmp_path / "whole")
+    monkeypatch.setattr(trainer, "SAVE_EVERY_S", 0)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(recipe, data, tmp_path / "killed", on_step=kill_at_step_3)
+    halfway = torch.load(tmp_path / "killed/state.pt")["network"]["to_code.1.0.weight"]
+    assert_same_weights(trainer.train(recipe, data, tmp_path / "killed"), whole)
+    last = load_checkpoint(whole).network.to_code[1][0].weight
+    assert (last - halfway).abs().max() > 2e-4  # more than storing it in FP16 would move it
+
+
+def test_a_passer_is_left_unscored_and_a_change_of_light_is_not():
+    place = drawn_place(0)
+    busy = (place * 0.6).astype(np.uint8)
+    busy[100:160, 200:300] = drawn_place(1, (400, 240))[::4, ::4]
+    found = passers_in(busy, [place, place[..., ::-1].copy()])
+    assert found[100:160, 200:300].mean() > 0.8
+    assert found.mean() < 0.06
 
 
 def test_training_from_the_hub_backbone_learns(data, tmp_path):

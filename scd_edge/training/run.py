@@ -5,6 +5,7 @@ import io
 import logging
 import pickle
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -92,6 +93,7 @@ class Run:
         state = {
             "format_version": STATE_VERSION,
             "identity": {"recipe": self._recipe.model_dump(), "scenes": self._scene_names},
+            "options": self.network.options.model_dump(),
             "step": self.step,
             "network": self.network.state_dict(),
             "aids": self._objective.aids.state_dict(),
@@ -104,12 +106,7 @@ class Run:
         write_whole(self._path, content.getvalue())
 
     def _resume(self) -> None:
-        try:
-            state = torch.load(self._path, self._device, weights_only=True)
-        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
-            raise InputError(f"{self._path} is damaged; delete it to start again") from None
-        if state["format_version"] > STATE_VERSION:
-            raise InputError(f"{self._path} was written by a newer scd-edge; upgrade this one")
+        state = _read_state(self._path)
         # Settings that an older format lacks take their defaults, which are what it did.
         recipe = TrainingRecipe.model_validate(state["identity"]["recipe"])
         if (recipe, state["identity"]["scenes"]) != (self._recipe, self._scene_names):
@@ -123,6 +120,25 @@ class Run:
         self._f1_history = state.get("f1_history", [])
         self._best_weights = state.get("best_weights")
         log.info("resuming at step %d", self.step)
+
+
+def options_of_run(path: Path, model: str) -> dict[str, Any] | None:
+    """Those of a kept run's network, where they can differ from its starting weights' today."""
+    state = _read_state(path)
+    if state["identity"]["recipe"]["model"] != model:
+        return None
+    # Runs of scd-nano that did not keep their options all had the default ones.
+    return state.get("options", {} if model == "scd-nano" else None)
+
+
+def _read_state(path: Path) -> dict[str, Any]:
+    try:
+        state = torch.load(path, "cpu", weights_only=True)
+    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+        raise InputError(f"{path} is damaged; delete it to start again") from None
+    if state["format_version"] > STATE_VERSION:
+        raise InputError(f"{path} was written by a newer scd-edge; upgrade this one")
+    return state
 
 
 def _has_bfloat16(device: torch.device) -> bool:

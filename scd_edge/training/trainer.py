@@ -17,7 +17,7 @@ from scd_edge.training.objectives import objective_for
 from scd_edge.training.objects import ObjectLibrary
 from scd_edge.training.processes import join_processes
 from scd_edge.training.recipe import TrainingRecipe
-from scd_edge.training.run import Run
+from scd_edge.training.run import Run, options_of_run
 from scd_edge.training.scenes import find_pairs, find_scenes, keep_labels, split_scenes
 from scd_edge.training.validation import Validation
 
@@ -43,7 +43,7 @@ def train(
     if unlabelled and not targets:
         raise InputError(f"{unlabelled} holds no pairs; it needs t0/ and t1/")
     torch.manual_seed(recipe.seed)
-    network = _network(recipe, start, resumes=(out / STATE_FILE).exists())
+    network = _network(recipe, start, out / STATE_FILE)
     objective = objective_for(network, recipe, adapts=bool(targets))
 
     with join_processes() as processes:
@@ -91,13 +91,15 @@ def train(
     return out / WEIGHTS_FILE
 
 
-def _network(recipe: TrainingRecipe, start: Checkpoint | None, resumes: bool) -> ChangeModel:
+def _network(recipe: TrainingRecipe, start: Checkpoint | None, state: Path) -> ChangeModel:
     if not start:
-        return create_model(recipe.model, recipe.imagenet and not resumes, recipe.options)
+        return create_model(recipe.model, recipe.imagenet and not state.exists(), recipe.options)
     own = start.network.options
     if model_options(recipe.model, own.model_dump() | recipe.options) != own:
         raise InputError(f"the weights were made with the options {own}; drop the recipe's")
-    return start.network
+    # A name such as scd-nano may have meant other weights when the run began.
+    kept = options_of_run(state, recipe.model) if state.exists() else None
+    return start.network if kept is None else create_model(recipe.model, False, kept)
 
 
 def _validate(validation: Validation, run: Run) -> tuple[float, float]:
