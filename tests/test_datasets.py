@@ -153,6 +153,7 @@ def test_a_sequence_is_held_out_and_keeps_its_labels_whole(tmp_path):
 
 
 def test_eval_writes_its_plot_and_the_worst_pair_first(tmp_path, empty_yard, yard_with_box):
+    pytest.importorskip("matplotlib")
     save_labelled_pair(tmp_path / "a $b$", "found", empty_yard, yard_with_box, MASK)
     save_labelled_pair(tmp_path / "a $b$", "missed", empty_yard, empty_yard, MASK)
     result = succeed("scd", "eval", "a $b$", "--protocol", "pooled", "--out", "report")

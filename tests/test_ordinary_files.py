@@ -136,6 +136,12 @@ def test_frames_that_are_passed_over_alter_none_that_is_used():
     assert all(np.array_equal(rgb, every[time_s]) for time_s, rgb in sampled.items())
 
 
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path, empty_yard):
+    path = save_video([empty_yard] * 3, tmp_path / "a.mp4")
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(list(VideoFile(path).frames())) == 3
+
+
 def test_a_video_in_an_unknown_codec_is_named(tmp_path, empty_yard):
     path = save_video([empty_yard] * 3, tmp_path / "a.avi", codec="mpeg4")
     path.write_bytes(path.read_bytes().replace(b"FMP4", b"ZZZZ"))

@@ -38,13 +38,14 @@ class AnnotatedVideo:
 
     def write(self, time_s: float, rgb: np.ndarray, report: Report | None) -> None:
         self._report = report or self._report
+        codec = self._stream.codec_context
         if self._last_s is None:
             # H.264's usual colour format needs even sides.
-            self._stream.width, self._stream.height = (n + n % 2 for n in size_of(rgb))
+            codec.width, codec.height = (n + n % 2 for n in size_of(rgb))
         else:
             self._played_s += min(max(time_s - self._last_s, 0.002), LONGEST_GAP_S)
         self._last_s = time_s
-        picture = resize(rgb, (self._stream.width, self._stream.height)).copy()
+        picture = resize(rgb, (codec.width, codec.height)).copy()
         self._annotate(picture, time_s)
         encodable = av.VideoFrame.from_ndarray(picture, format="rgb24")
         encodable.pts, encodable.time_base = round(self._played_s * 1000), MILLISECONDS

@@ -1,10 +1,22 @@
 """Packets to upright, undamaged pictures, for files and streams alike."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
+
+# Before PyAV 19, which has no such option, a title that is not UTF-8 stops a video from opening.
+_ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
+
+
+def open_input(
+    name: str, options: dict[str, str], timeout_s: float | None = None
+) -> av.container.InputContainer:
+    return av.open(name, "r", container_options=options, timeout=timeout_s, **_ANY_METADATA)
 
 
 class Decoder:

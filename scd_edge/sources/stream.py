@@ -6,7 +6,7 @@ from functools import partial
 
 import av
 
-from scd_edge.sources.decoding import Decoder
+from scd_edge.sources.decoding import Decoder, open_input
 from scd_edge.sources.live import READ_TIMEOUT_S, ConnectionLostError, LiveSource, Picture
 
 # Some cameras send a key frame only once a minute, and nothing before it can be shown.
@@ -29,12 +29,7 @@ class NetworkCamera(LiveSource):
 
     def connect(self) -> Generator[Picture, None, None]:
         try:
-            with av.open(
-                self._url,
-                container_options=self._options,
-                timeout=READ_TIMEOUT_S,
-                metadata_errors="ignore",
-            ) as container:
+            with open_input(self._url, self._options, READ_TIMEOUT_S) as container:
                 yield from live_pictures(container, self)
         except av.error.ExitError:
             raise ConnectionLostError(f"it sent nothing for {READ_TIMEOUT_S:g} s") from None

@@ -13,7 +13,7 @@ from scd_edge.backends.base import usable_cores
 from scd_edge.errors import InputError
 from scd_edge.images import existing_file
 from scd_edge.sources.base import Frame, Source, turn_of
-from scd_edge.sources.decoding import Decoder
+from scd_edge.sources.decoding import Decoder, open_input
 
 log = logging.getLogger(__name__)
 
@@ -126,11 +126,7 @@ def _open(path: Path) -> av.container.InputContainer:
     remedy = "copy it again, or give a video such as MP4, MKV or AVI"
     try:
         # The whitelist keeps a playlist in disguise from reaching the network.
-        container = av.open(
-            str(existing_file(path).absolute()),
-            container_options={"protocol_whitelist": "file"},
-            metadata_errors="ignore",
-        )
+        container = open_input(str(existing_file(path).absolute()), {"protocol_whitelist": "file"})
     except av.FFmpegError as error:
         raise InputError(f"{path} is cut off or not a video ({error.strerror}); {remedy}") from None
     # FFmpeg would play a text file as terminal output.
