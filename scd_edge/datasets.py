@@ -13,7 +13,7 @@ from pydantic import Field
 
 from scd_edge import masks
 from scd_edge.errors import InputError, ShapeError
-from scd_edge.images import list_images, read_rgb, require_same_shape, size_of
+from scd_edge.images import list_images, read_photo, require_same_shape, resize, size_of
 from scd_edge.masks import CHANGED, UNSCORED, read_mask
 from scd_edge.pairs import Pair, match_by_name
 from scd_edge.settings import Settings
@@ -55,7 +55,9 @@ class PairFiles:
     side: Side | None = None  # None where the data set has no split
 
     def read(self) -> Pair:
-        before, after = read_rgb(self.before), read_rgb(self.after)
+        """What is transparent in either image is black in both, and unscored."""
+        photos = read_photo(self.before), read_photo(self.after)
+        before, after = (photo.rgb for photo in photos)
         try:
             require_same_shape(size_of(before), size_of(after))
         except ShapeError as error:
@@ -68,7 +70,16 @@ class PairFiles:
                 f"{self.masks[0]} is {size_of(mask)} but {self.after} is {size_of(after)}; "
                 "save the mask at the size of its image"
             )
+        for transparent in (p.transparent for p in photos if p.transparent is not None):
+            before, after = _filled(before, transparent, 0), _filled(after, transparent, 0)
+            mask = _filled(mask, transparent, UNSCORED)
         return Pair(before, after, mask)
+
+
+def _filled(image: np.ndarray, marked: np.ndarray, value: int) -> np.ndarray:
+    filled = image.copy()
+    filled[resize(marked * np.uint8(255), size_of(image)) > 0] = value
+    return filled
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from scd_edge.images import (
 )
 from scd_edge.spec import Date
 
-TRANSPARENCY_REACH_PX = 16
+TRANSPARENCY_REACH_PX = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Signature:
     # For aligning: the image as the model saw it, and the bundled model's codes of that.
     picture: np.ndarray = field(repr=False)
     guide_codes: np.ndarray | None = field(repr=False)
-    # Not 0 where the picture is transparent, or so near to that as to alter its codes.
+    # Not 0 where the picture is transparent, and for a few pixels around.
     hidden: np.ndarray | None = field(default=None, repr=False)
 
 
@@ -88,6 +88,8 @@ class Detector:
         if date not in ("before", "after"):
             raise InputError(f"date is {date!r}; give 'before' or 'after'")
         pixels, size_wh, transparent = read_photo(image, self.spec.working_side)
+        if transparent is not None and transparent.all():
+            raise InputError(f"{image} is wholly transparent; export it again")
         if like is not None:
             require_same_shape(like.size_wh, size_wh)
         size = size_of(like.picture) if like else working_size(size_wh, self.spec.working_side)
@@ -126,12 +128,15 @@ class Detector:
                 f"{after.size_wh}; encode one with like= the other"
             )
         placement, reference = self._align(before, after)
+        if before.hidden is not None or after.hidden is not None:
+            placement = placement.without(before.hidden, after.hidden, size_of(after.picture))
+            # Where the two are made alike, the codes around cannot differ either.
+            laid = placement.lay_over(before.picture, after.picture)
+            reference = self.backend.encode(laid, "before")
         if placement.is_same_place:
             score = self.backend.compare(reference, after.codes)
         else:
             score = np.zeros(after.codes.shape[:2], np.float32)
-        if before.hidden is not None or after.hidden is not None:
-            placement = placement.without(before.hidden, after.hidden, size_of(after.picture))
         return Change(score, after.size_wh, self.threshold, placement)
 
     def _align(self, before: Signature, after: Signature) -> tuple[Placement, Grid]:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from scd_edge.addresses import without_secrets
 from scd_edge.errors import InputError, ShapeError
@@ -19,7 +20,7 @@ from scd_edge.errors import InputError, ShapeError
 ImageLike = str | os.PathLike[str] | np.ndarray | Image.Image
 
 IMAGE_SUFFIX = re.compile(
-    r"\.(jpe?g|jfif|png|bmp|gif|webp|avif|hei[cf]|tiff?|p[gp]m)", re.IGNORECASE
+    r"\.(jpe?g|jfif|png|bmp|gif|webp|avif|hei[cf]|hif|tiff?|p[gp]m)", re.IGNORECASE
 )
 WORKING_SIDE = 512
 SIDE_STEP = 32
@@ -27,6 +28,16 @@ MAX_PIXELS = 256_000_000  # phones go up to 200 million
 MIN_SIDE, MAX_SIDE = 64, 4096
 # 4:3 and 16:9 may be one view, stretched. Portrait and landscape cannot be.
 MAX_ASPECT_MISMATCH = 1.5
+ORIENTATION = ExifTags.Base.Orientation
+TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class Photo(NamedTuple):
@@ -54,24 +65,24 @@ def read_photo(image: ImageLike, side: int | None = None) -> Photo:
         width, height = opened.size
         if side and opened.format in ("JPEG", "MPO"):
             opened.draft(None, working_size(opened.size, side))
-        if opened.size == (width, height):
-            return _decoded(opened)
-        size_wh = (height, width) if _orientation(opened) > 4 else (width, height)
-        return _decoded(opened)._replace(size_wh=size_wh)
+        is_reduced, photo = opened.size != (width, height), _decoded(opened)
+        if not is_reduced:
+            return photo
+        is_sideways = _tags(opened).get(ORIENTATION) in range(5, 9)
+        return photo._replace(size_wh=(height, width) if is_sideways else (width, height))
 
 
 def read_exif(path: Path, directory: ExifTags.IFD) -> dict[int, Any]:
     with open_image(path) as image:
-        # Not image.getexif(): for a PNG that decodes the whole picture.
-        exif = Image.Image.getexif(image)
-        return exif.get_ifd(directory)
+        return _tags(image, directory)
 
 
 @contextmanager
 def open_image(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     """Whatever is wrong with the file, now or in decoding it, is an InputError."""
     _set_up_pillow()
-    with _explained(path), Image.open(existing_file(path)) as image:
+    # Given a name, Pillow maps an uncompressed TIFF into memory, and garbles one that is sideways.
+    with _explained(path), existing_file(path).open("rb") as file, Image.open(file) as image:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         yield image
@@ -174,28 +185,37 @@ def _explained(name: object) -> Iterator[None]:
         raise InputError(f"{name} may not be read; check its permissions") from None
     except InputError:
         raise
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, struct.error) as error:
         raise InputError(f"{name} is cut off or damaged ({error}); copy it again") from None
 
 
-def _orientation(image: Image.Image) -> int:
-    """EXIF's, in which 5 to 8 swap the sides."""
-    found = image.getexif().get(ExifTags.Base.Orientation, 1)
-    return found if found in range(1, 9) else 1
+def _tags(image: Image.Image, directory: ExifTags.IFD | None = None) -> dict[int, Any]:
+    """Damaged EXIF counts as none."""
+    try:
+        # Not image.getexif(): for a PNG that decodes the whole picture.
+        exif = Image.Image.getexif(image)
+        return exif.get_ifd(directory) if directory else {ORIENTATION: exif.get(ORIENTATION)}
+    except (struct.error, SyntaxError, ValueError, TypeError, OSError):
+        return {}
 
 
 def _decoded(image: Image.Image) -> Photo:
-    # exif_transpose copies even a picture that is upright already.
-    upright = image if _orientation(image) == 1 else ImageOps.exif_transpose(image)
+    image.load()  # which turns a TIFF upright, and takes its tag away
+    turn = TURNS.get(_tags(image).get(ORIENTATION))
+    upright, transparent = image if turn is None else image.transpose(turn), None
     if upright.mode[0] in "IF":
-        upright = Image.fromarray(_eight_bit(np.asarray(upright)))
-    if not upright.has_transparency_data:
+        deep = np.asarray(upright)
+        rgb = cv2.cvtColor(_eight_bit(deep), cv2.COLOR_GRAY2RGB)
+        transparent = deep == upright.info.get("transparency", math.nan)
+    elif upright.has_transparency_data:
+        rgba = np.asarray(upright if upright.mode == "RGBA" else upright.convert("RGBA"))
+        rgb, transparent = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), rgba[..., 3] < 128
+    else:
         rgb = np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))
+    if transparent is None or not transparent.any():
         return Photo(_checked(rgb), size_of(rgb))
-    rgba = np.asarray(upright if upright.mode == "RGBA" else upright.convert("RGBA"))
-    rgb, transparent = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), rgba[..., 3] < 128
     rgb[transparent] = 0
-    return Photo(rgb, size_of(rgb), transparent if transparent.any() else None)
+    return Photo(rgb, size_of(rgb), transparent)
 
 
 def _eight_bit(grey: np.ndarray) -> np.ndarray:

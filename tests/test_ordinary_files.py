@@ -13,12 +13,23 @@ import cv2
 import numpy as np
 import pytest
 from commands import command_line, json_lines, new_changes, refusal, succeed
-from media import BOX, BOX_WINDOW, drawn_place, f1, reframed, save_image, save_video
+from media import (
+    BOX,
+    BOX_WINDOW,
+    box_mask,
+    drawn_place,
+    f1,
+    reframed,
+    save_image,
+    save_labelled_pair,
+    save_video,
+)
 from PIL import Image, ImageOps
 
 from scd_edge.images import read_photo
 from scd_edge.sources.demo import DemoScene
 from scd_edge.sources.video import VideoFile
+from scd_edge.survey.positions import read_position
 
 ORIENTATION = 0x0112
 
@@ -36,6 +47,7 @@ def with_orientation(pixels, orientation):
 def test_every_orientation_comes_upright(tmp_path, suffix, orientation):
     upright = cv2.resize(drawn_place(0), (301, 173))
     pixels, exif = with_orientation(upright, orientation)
+    pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA) if suffix == ".tif" else pixels
     photo = read_photo(save_image(pixels, tmp_path / f"é phone{suffix}", exif=exif), side=64)
     assert photo.size_wh == (301, 173)
     shown, meant = (
@@ -69,6 +81,15 @@ def test_any_format_shows_the_same_change(detector, empty_yard, yard_with_box, m
     assert f1(change.mask, clean.mask) > 0.9
 
 
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+@pytest.mark.parametrize("exif", [b"II*\0\xff\xff", b"nonsense", b"II*\0\x08\0\0\0\x09\0"])
+def test_damaged_exif_does_no_harm(tmp_path, yard_with_box, name, exif):
+    clean = save_image(yard_with_box, tmp_path / "clean" / name)
+    path = save_image(yard_with_box, tmp_path / name, exif=b"Exif\0\0" + exif)
+    np.testing.assert_array_equal(read_photo(path).rgb, read_photo(clean).rgb)
+    assert read_position(path) is None
+
+
 def test_deep_and_grey_pictures_read_as_their_eight_bits(tmp_path, yard_with_box):
     grey = yard_with_box[..., 1]
     for pixels in (grey, grey.astype(np.uint16) * 257, grey.astype(np.uint16) * 4):
@@ -88,6 +109,13 @@ def test_what_is_transparent_is_not_compared(detector, empty_yard, yard_with_box
         assert [region.box for region in change.regions] == [pytest.approx(BOX, abs=0.02)]
         assert change.overlap[BOX_WINDOW].all()
         assert not change.overlap[:, :150].any()
+
+
+def test_what_is_transparent_is_not_scored(tmp_path, empty_yard, yard_with_box):
+    cut = cv2.cvtColor(yard_with_box, cv2.COLOR_RGB2RGBA)
+    cut[:, :250, 3] = 0
+    save_labelled_pair(tmp_path / "set", "a", empty_yard, cut, box_mask())
+    assert json_lines(succeed("scd", "eval", "set", "--json"))[0]["mean_f1"] > 0.85
 
 
 def test_a_transparent_part_moves_with_its_photo(detector):

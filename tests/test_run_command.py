@@ -84,7 +84,7 @@ def test_hdr_video_gives_its_events_and_a_warning(frames, tmp_path):
 def test_joined_recordings_keep_one_clock(frames, tmp_path):
     parts = [save_video(frames[i : i + 30], tmp_path / f"{i}.ts").read_bytes() for i in (0, 30)]
     (tmp_path / "joined.ts").write_bytes(b"".join(parts))
-    assert_box_reported(attempt("scd-run", "--camera", "joined.ts", "--dwell", 2), tolerance_s=1.5)
+    assert_box_reported(attempt("scd-run", "--camera", "joined.ts", "--dwell", 2))
 
 
 def test_frames_of_another_shape_are_reported_once_and_passed_over(frames, tmp_path):

@@ -60,7 +60,7 @@ def _invoke(program: str, commands: dict[str, Callable[..., None]], args: list[s
     # We say in one line why a camera did not open; OpenCV would add a dozen.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads every package's metadata
-    warnings.filterwarnings("ignore", "Image size")  # Pillow's, just before our own refusal
+    warnings.filterwarnings("ignore", module="PIL")  # they name no file, and we judge each one
     app = typer.Typer(
         help="Tell what has changed in a place, and when." if len(commands) > 1 else None,
         add_completion=False,

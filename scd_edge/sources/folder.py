@@ -59,7 +59,9 @@ class FrameFolder(Source):
             if most_are_dated and (distinct == len(dates) or read_date is not _day_in_name):
                 log.info("frame times come from their %s", origin)
                 for path in sorted(set(self._paths) - set(dates)):
-                    self.skip(f"{path} has no readable date, unlike the other frames; rename it")
+                    self.skip(
+                        f"{path} has no readable date, unlike the others; check it, or rename it"
+                    )
                 self._origin_s = min(dates.values()).timestamp()
                 return self._unseen(_seconds_from_first(dates))
         log.info("frames are taken to be %g s apart (--interval)", self._interval_s)

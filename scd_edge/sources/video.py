@@ -35,6 +35,7 @@ class VideoFile(Source):
         self._stream = self._container.streams.video[0]
         self._frame_s = 1 / float(self._stream.guessed_rate or ASSUMED_FPS)
         self._read_from_s = self._read_to_s = 0.0
+        self._last_part_end_s = self._part_end_s = 0.0  # by the stamps, of joined recordings
         self._damaged_at_s: float | None = None
         self._offset_s: float | None = None  # from the stamps to our times
         self._recent = deque[tuple[int, float]](maxlen=MAX_REORDERED_FRAMES)  # turns and times
@@ -60,6 +61,8 @@ class VideoFile(Source):
                     # slightly out of order, which is no join.
                     earliest_s = time_s - MAX_REORDERED_FRAMES * self._frame_s
                     if self._offset_s is None or picture.time + self._offset_s < earliest_s:
+                        if self._offset_s is not None:  # the last pictures may have been lost
+                            next_s = max(next_s, self._last_part_end_s + self._offset_s)
                         self._offset_s = next_s - picture.time
                     next_s = picture.time + self._offset_s
                 time_s = next_s if next_s > time_s else time_s + self._frame_s / 4
@@ -84,6 +87,8 @@ class VideoFile(Source):
                     end_s = start_s + float((packet.duration or 0) * packet.time_base)
                     self._read_from_s = min(self._read_from_s, start_s)  # below 0 if trimmed
                     self._read_to_s = max(self._read_to_s, end_s)
+                    if packet.stream is self._stream:
+                        self._note_end(end_s)
                 if packet.stream is self._stream:
                     # A frame that others are predicted from is decoded all the same.
                     codec = self._stream.codec_context
@@ -91,6 +96,11 @@ class VideoFile(Source):
                     yield packet
         except av.FFmpegError:
             self._note_damage()
+
+    def _note_end(self, end_s: float) -> None:
+        if end_s < self._part_end_s - MAX_REORDERED_FRAMES * self._frame_s:
+            self._last_part_end_s, self._part_end_s = self._part_end_s, end_s
+        self._part_end_s = max(self._part_end_s, end_s)
 
     def _is_needed(self, packet: av.Packet) -> bool:
         fps, offset_s, stamp = self.needed_fps, self._offset_s, packet.pts
