@@ -39,9 +39,10 @@ def save_clip(path, size, length_s, slices=1, fps=30, bits_per_pixel=0.1):
     once = path.with_stem("once")
     with av.open(str(once), "w") as container:
         stream = container.add_stream("h264", fps, options={"preset": "superfast", "g": "60"})
-        stream.width, stream.height = size
-        stream.thread_type, stream.thread_count = ("SLICE", slices) if slices > 1 else ("FRAME", 0)
-        stream.bit_rate = int(bits_per_pixel * fps * size[0] * size[1])
+        codec = stream.codec_context
+        codec.width, codec.height = size
+        codec.thread_type, codec.thread_count = ("SLICE", slices) if slices > 1 else ("FRAME", 0)
+        codec.bit_rate = int(bits_per_pixel * fps * size[0] * size[1])
         for index in range(10 * fps):
             picture = photographed(scene.draw(2 + index / fps), details[index % 7])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))

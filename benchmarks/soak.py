@@ -31,7 +31,8 @@ def write_clip(path):
     with av.open(path, "w") as out:
         options = {"preset": "veryfast", "g": str(2 * FPS), "bf": "0", "b": "1M"}
         stream = out.add_stream("h264", FPS, options=options)
-        stream.width, stream.height = 640, 360
+        codec = stream.codec_context
+        codec.width, codec.height = 640, 360
         for index in range(LOOP_S * FPS):
             pixels = cv2.add(scene.draw(max(0, index / FPS - 15)), noise[index % len(noise)])
             out.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))

@@ -42,13 +42,13 @@ def scenes():
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        folder, sheet = Path(scratch, "drawn"), Path(scratch, "sheet.png")
+        folder, out = Path(scratch, "drawn"), Path(scratch, "scores")
         for name, after, mask in scenes():
             for part, pixels in (("t0", DemoScene().draw(0)), ("t1", after), ("mask", mask)):
                 (folder / part).mkdir(parents=True, exist_ok=True)
                 Image.fromarray(pixels).save(folder / part / f"{name}.png")
-        command = [sys.executable, "-m", "scd_edge", "eval", folder, "--worst", sheet]
+        command = [sys.executable, "-m", "scd_edge", "eval", folder, "--out", out]
         subprocess.run(command, check=True)
-        with Image.open(sheet) as image:
+        with Image.open(out / "worst.jpg") as image:
             image.thumbnail((SHEET_WIDTH, 10 * SHEET_WIDTH))
             image.save(sys.argv[1], quality=70, optimize=True)

@@ -10,6 +10,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    FilePath,
     NonNegativeFloat,
     PositiveFloat,
     SecretStr,
@@ -83,6 +84,8 @@ class CameraDefaults(Areas):
     user: str | None = None
     password: SecretStr | None = None
     transport: Literal["tcp", "udp"] = "tcp"
+    check_certificate: bool = True
+    certificate: FilePath | None = None  # None: the system's
     dwell: NonNegativeFloat = 30
     min_area: Share = 0.001
     fps: Annotated[float, Field(gt=0, le=1000)] = 5

@@ -74,6 +74,8 @@ def checked(kind: type[SettingsT], values: Any, origin: object = None) -> Settin
     if not origin:
         key = f"--{place[-1].replace('_', '-')}"
     value = first["input"]
+    if value is None:
+        raise InputError(f"{key} is empty; give it a value, or leave it out")
     is_plain = isinstance(value, float | int) or re.fullmatch(r"[\w .,+-]{0,40}", str(value))
     shown = is_plain and not SECRET_KEYS.intersection(place) and first["type"] != "model_type"
     raise InputError(f"{key} {f'cannot be {value!r}' if shown else 'is not valid'}; {reason}")

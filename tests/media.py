@@ -67,7 +67,8 @@ def save_video(
 ):
     with av.open(str(path), "w", container_options=container_options) as container:
         stream = container.add_stream(codec, fps, options={"g": "10"})
-        stream.height, stream.width = frames[0].shape[:2]
+        codec = stream.codec_context
+        codec.height, codec.width = frames[0].shape[:2]
         stream.codec_context.color_trc = color_trc
         if rotation:
             stream.set_display_rotation(rotation)

@@ -1,11 +1,13 @@
 """Real servers and small cameras on loopback, and `scd-run` as a service beside them."""
 
+import getpass
 import http.server
 import io
 import json
 import re
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -47,6 +49,15 @@ def wait_until(condition, seconds=40):
     return result
 
 
+def self_signed(folder):
+    """A certificate for 127.0.0.1, and its key."""
+    certificate, key = Path(folder) / "certificate.pem", Path(folder) / "key.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=yard -addext subjectAltName=IP:127.0.0.1"
+    line = [program("openssl"), *request.split(), "-out", certificate, "-keyout", key]
+    subprocess.run(line, check=True, capture_output=True)
+    return certificate, key
+
+
 class Yard:
     """A live scene with sensor noise, which a test alters as it runs."""
 
@@ -75,9 +86,13 @@ class Yard:
 class HttpPeer(http.server.ThreadingHTTPServer):
     """A camera at /mjpeg, /snapshot.jpg and /silent, and a webhook at /hook."""
 
-    def __init__(self):
+    def __init__(self, certificate=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
         self.yard, self.login, self.spoil, self.connections = Yard(), None, None, 0
         self.posts, self.hook_status, self.closing = [], 200, threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -147,13 +162,21 @@ class Daemon:
         self._process.wait()
 
 
-def mosquitto(folder):
+def mosquitto(folder, certificate=None, login=None):
     port, config = free_port(), Path(folder) / "mosquitto.conf"
-    config.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    # Started by root it would become another user, who cannot read the folder.
+    lines = [f"user {getpass.getuser()}", f"listener {port} 127.0.0.1"]
+    if certificate:
+        lines += [f"certfile {certificate[0]}", f"keyfile {certificate[1]}"]
+    if login:
+        passwords = config.with_name("passwords")
+        subprocess.run([program("mosquitto_passwd"), "-c", "-b", passwords, *login], check=True)
+    lines.append(f"password_file {passwords}" if login else "allow_anonymous true")
+    config.write_text("\n".join(lines) + "\n")
     return Daemon([program("mosquitto"), "-c", config], port)
 
 
-def mediamtx(folder, reader_password=None):
+def mediamtx(folder, reader_password=None, certificate=None, tls_port=None):
     port, config = free_port(), Path(folder) / "mediamtx.yml"
     reader = {"user": "viewer", "pass": reader_password} if reader_password else {"user": "any"}
     settings = {
@@ -166,6 +189,13 @@ def mediamtx(folder, reader_password=None):
         ],
         "paths": {"all_others": {}},
     }
+    if certificate:
+        settings |= {
+            "rtspEncryption": "optional",
+            "rtspsAddress": f"127.0.0.1:{tls_port}",
+            "rtspServerCert": str(certificate[0]),
+            "rtspServerKey": str(certificate[1]),
+        }
     config.write_text(json.dumps(settings))
     return Daemon([program("mediamtx"), config], port)
 
@@ -191,7 +221,8 @@ class Publisher(threading.Thread):
         with av.open(self._url, "w", "rtsp", container_options={"rtsp_transport": "tcp"}) as out:
             options = {"preset": "ultrafast", "tune": "zerolatency", "g": "10", "crf": "20"}
             stream, size = out.add_stream("h264", 10, options=options), self._yard.size
-            stream.width, stream.height = size
+            codec = stream.codec_context
+            codec.width, codec.height = size
             for index in range(10**9):
                 if self._closing.wait(0.1) or self._yard.size != size:
                     return

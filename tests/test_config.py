@@ -89,6 +89,11 @@ def test_a_mistake_is_named_and_no_secret_is(old, new, message):
     assert "hunter" not in str(refused.value)
 
 
+def test_a_key_with_no_value_is_called_empty():
+    with pytest.raises(InputError, match="name is empty"):
+        read("name:\n" + SITE)
+
+
 def test_aliases_cannot_make_a_small_file_endless():
     levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else '0'] * 9)}]" for n in range(30)]
     with pytest.raises(InputError, match="over 200000 values"):

@@ -10,7 +10,17 @@ import numpy as np
 import pytest
 from commands import refusal
 from media import BOX, demo_frames, save_video
-from servers import Publisher, Yard, free_port, mediamtx, program, story, wait_until
+from servers import (
+    HttpPeer,
+    Publisher,
+    Yard,
+    free_port,
+    mediamtx,
+    program,
+    self_signed,
+    story,
+    wait_until,
+)
 
 from scd_edge.config import CameraSettings
 from scd_edge.sources import Frame, open_source
@@ -77,6 +87,39 @@ def test_http_cameras_work_beside_one_that_never_answers(start, peer):
     run.until(lambda: run.metric("reconnects_total", "mute"))
     run.stop()
     assert sorted(run.story) == ["new change", "new change", "new offline"]
+    assert "Warning" not in run.said
+
+
+@pytest.mark.parametrize("scheme", ["https", "rtsps"])
+def test_a_cameras_certificate_is_checked(start, tmp_path, monkeypatch, scheme):
+    certificate, port = self_signed(tmp_path), free_port()
+    with ExitStack() as stack:
+        if scheme == "https":
+            server = HttpPeer(certificate)
+            url = f"{server.url}/snapshot.jpg"
+        else:
+            server = mediamtx(tmp_path, certificate=certificate, tls_port=port)
+            stack.callback(Publisher(server.port, Yard()).stop)
+            url = f"rtsps://127.0.0.1:{port}/yard"
+        stack.callback(server.stop)
+        Path("site.yaml").write_text(
+            f"""
+            cameras:
+              unknown: {url}
+              known: {{source: "{url}", certificate: certificate.pem}}
+              unchecked: {{source: "{url}", check_certificate: false}}
+            """
+        )
+        run = start("--config", "site.yaml", "--listen", 0)
+        run.shows("clear", "known").shows("clear", "unchecked")
+        assert run.cameras()["unknown"]["frames"] == 0
+        assert "unknown: its certificate is not trusted" in run.said
+        run.stop()
+
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
+        source = open_source(CameraSettings(source=url))
+        stack.callback(source.close)
+        assert isinstance(next(source.frames()), Frame)
 
 
 def test_a_slow_reader_gets_the_newest_frame(peer):

@@ -138,7 +138,8 @@ def uneven_video(path):
     scene, tick = DemoScene(), Fraction(1, 30)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("h264", 30, options={"preset": "veryfast"})
-        stream.width, stream.height, stream.pix_fmt = 321, 181, "yuv444p"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = 321, 181, "yuv444p"
         for stamp in [*range(0, 120, 4), *range(120, 240), *range(240, 360, 9)]:
             frame = av.VideoFrame.from_ndarray(
                 cv2.resize(scene.draw(stamp / 30), (321, 181)), "rgb24"

@@ -2,7 +2,6 @@
 
 import json
 import socket
-import ssl
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 from commands import patched_run
 from jinja2 import Template
 from paho.mqtt import client as paho
-from servers import mosquitto, story, wait_until
+from servers import mosquitto, self_signed, story, wait_until
 
 from scd_edge.config import MqttSettings, Site
 from scd_edge.sinks.mqtt import Mqtt
@@ -147,15 +146,23 @@ def test_the_will_of_an_earlier_connection_does_not_leave_the_box_offline(broker
     wait_until(lambda: heard.last("/available") == b"offline")
 
 
-def test_an_untrusted_certificate_is_not_called_an_unreachable_broker(broker, monkeypatch, caplog):
-    def refuse(*_):
-        error = ssl.SSLCertVerificationError()
-        error.verify_message = "self-signed certificate"
-        raise error
+def test_a_broker_with_a_certificate_and_a_login(tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO")
+    certificate = self_signed(tmp_path)
+    broker = mosquitto(tmp_path, certificate, ("me", "hunter#2"))
 
-    monkeypatch.setattr(ssl.SSLSocket, "do_handshake", refuse)
-    with closing(open_mqtt(f"mqtts://127.0.0.1:{broker.port}")):
-        wait_until(lambda: "not trusted (self-signed certificate)" in caplog.text, 10)
+    def says(password, wanted):
+        with closing(open_mqtt(f"mqtts://me:{password}@127.0.0.1:{broker.port}")):
+            wait_until(lambda: wanted in caplog.text, 10)
+
+    try:
+        says("hunter%232", "not trusted (self-signed certificate)")
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
+        says("hunter3", "refused us (Not authorized)")
+        says("hunter%232", "mqtt: connected")
+    finally:
+        broker.stop()
+    assert "hunter" not in caplog.text
 
 
 def test_events_wait_for_dead_receivers_even_across_a_kill(watch_yard, peer, broker):

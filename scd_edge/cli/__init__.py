@@ -61,6 +61,7 @@ def _invoke(program: str, commands: dict[str, Callable[..., None]], args: list[s
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads every package's metadata
     warnings.filterwarnings("ignore", module="PIL")  # they name no file, and we judge each one
+    warnings.filterwarnings("ignore", "The demuxer did not use")  # RTSP's options, over HTTP
     app = typer.Typer(
         help="Tell what has changed in a place, and when." if len(commands) > 1 else None,
         add_completion=False,

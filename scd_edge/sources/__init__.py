@@ -43,7 +43,7 @@ def open_source(settings: CameraSettings, name: str = "", every_frame: bool = Fa
         parts = split_address(text.strip(), SCHEMES)
         password = settings.password and settings.password.get_secret_value()
         url = with_login(parts, settings.user, password or None)
-        return NetworkCamera(name or name_for(parts), fps, url, settings.transport)
+        return NetworkCamera(name or name_for(parts), fps, url, settings)
     if not text:
         raise InputError("a camera is empty; give an address, a video, a folder, a number or demo")
     if re.search(r"[@?=]|//|:\\\\", text) and not is_path(text):

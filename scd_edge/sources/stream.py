@@ -1,11 +1,14 @@
 """A network camera, read with PyAV: RTSP, or MJPEG or snapshots over HTTP."""
 
+import errno
+import ssl
 import time
 from collections.abc import Generator, Iterator
 from functools import partial
 
 import av
 
+from scd_edge.config import CameraSettings
 from scd_edge.sources.decoding import Decoder, open_input
 from scd_edge.sources.live import READ_TIMEOUT_S, ConnectionLostError, LiveSource, Picture
 
@@ -19,12 +22,25 @@ OPTIONS = {
     "fpsprobesize": "0",
     "analyzeduration": "500000",
 }
+# FFmpeg gives a refused certificate no error of its own.
+MAYBE_UNTRUSTED = (
+    "its certificate is not trusted, or the connection broke; for a camera that signs its own, "
+    "set `certificate` or `check_certificate` in a config file"
+)
 
 
 class NetworkCamera(LiveSource):
-    def __init__(self, name: str, fps: float, url: str, transport: str) -> None:
+    def __init__(self, name: str, fps: float, url: str, settings: CameraSettings) -> None:
         super().__init__(name, fps)
-        self._url, self._options = url, OPTIONS | {"rtsp_transport": transport}
+        # Both are stated: FFmpeg's default changed in 9, and PyAV's seeks Red Hat's certificates.
+        trusted = settings.certificate or ssl.get_default_verify_paths().cafile
+        self._options = OPTIONS | {
+            "rtsp_transport": settings.transport,
+            "tls_verify": str(int(settings.check_certificate)),
+            **({"ca_file": str(trusted)} if trusted else {}),
+        }
+        self._url = url
+        self._is_checked = settings.check_certificate and url.startswith(("https", "rtsps"))
         self.may_be_snapshot = url.startswith("http")
 
     def connect(self) -> Generator[Picture, None, None]:
@@ -34,7 +50,8 @@ class NetworkCamera(LiveSource):
         except av.error.ExitError:
             raise ConnectionLostError(f"it sent nothing for {READ_TIMEOUT_S:g} s") from None
         except av.FFmpegError as error:
-            raise ConnectionLostError(error.strerror) from None
+            is_suspect = self._is_checked and error.errno == errno.EIO
+            raise ConnectionLostError(MAYBE_UNTRUSTED if is_suspect else error.strerror) from None
 
 
 def live_pictures(container: av.container.InputContainer, source: LiveSource) -> Iterator[Picture]:
