@@ -73,6 +73,9 @@ def _all_integer(
 ) -> onnx.ModelProto:
     """INT8 for a CPU, with no pass over the image or the bits in floating point."""
     mean, std = (spec.pixel_mean, spec.pixel_std) if part == "encoder" else (0, 1)
+    if (part, spec.signature, body.graph.node[0].op_type) == ("comparer", "bits", "Conv"):
+        # At a scale of 1, OpenVINO drops the quantiser and runs this layer in floats.
+        body, std = _with_first_filters_times(body, 255), 255
     ends_in_integers = body.graph.node[-1].op_type == "Conv"
     gives_bits = (part, spec.signature) == ("encoder", "bits") and ends_in_integers
     # With this range the input's quantised form is the caller's own bytes.
@@ -102,6 +105,13 @@ def _all_integer(
         back.add("Clip", np.array(0, np.uint8), np.array(1, np.uint8)).insert("bits")
     else:
         _add_float_back(graph, part, spec)
+    return model
+
+
+def _with_first_filters_times(body: onnx.ModelProto, factor: float) -> onnx.ModelProto:
+    model = copy.deepcopy(body)
+    filters = next(t for t in model.graph.initializer if t.name == model.graph.node[0].input[1])
+    filters.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(filters) * factor, filters.name))
     return model
 
 
