@@ -35,7 +35,7 @@ shipped-hashscd: .venv/dev.stamp
 	cp runs/hashscd/bundle/calibration.json scd_edge/shipped/hashscd.calibration.json
 
 shipped: .venv/dev.stamp
-	$(BIN)/torchrun --nproc-per-node 2 -m scd_edge train --recipe training/scd-nano.yaml --data "$(SCD_DATA)/train" --out runs/scd-nano
+	CUDA_VISIBLE_DEVICES= $(BIN)/torchrun --nproc-per-node 2 -m scd_edge train --recipe training/scd-nano.yaml --data "$(SCD_DATA)/train" --out runs/scd-nano
 	cp runs/scd-nano/weights.safetensors scd_edge/shipped/scd-nano.safetensors
 	$(BIN)/scd-export --recipe export/scd-nano.yaml --data "$(SCD_DATA)/train" --out scd_edge/shipped/scd-nano
 

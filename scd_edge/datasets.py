@@ -62,9 +62,10 @@ class PairFiles:
             require_same_shape(size_of(before), size_of(after))
         except ShapeError as error:
             raise InputError(f"{self.before} and {self.after}: {error}") from None
-        if not self.masks:
-            return Pair(before, after, np.full(after.shape[:2], UNSCORED, np.uint8))
-        mask = self.read_masks(*self.masks)
+        if self.masks:
+            mask = self.read_masks(*self.masks)
+        else:
+            mask = np.full(after.shape[:2], UNSCORED, np.uint8)
         if size_of(mask) != size_of(after):
             raise InputError(
                 f"{self.masks[0]} is {size_of(mask)} but {self.after} is {size_of(after)}; "

@@ -11,7 +11,7 @@ from scd_edge import alignment
 from scd_edge.alignment.placement import IN_LINE, Placement
 from scd_edge.backends import open_backend
 from scd_edge.backends.base import Backend, Grid
-from scd_edge.bundle import Bundle
+from scd_edge.bundle import Bundle, graph_file
 from scd_edge.catalogue import DEFAULT_MODEL, find_bundle
 from scd_edge.change import Change
 from scd_edge.errors import InputError
@@ -35,7 +35,7 @@ class Signature:
     # (rows, columns, ...): bits packed into uint8, or float32 vectors, which may be on a GPU
     codes: Grid = field(repr=False)
     size_wh: tuple[int, int]  # of the image that it came from
-    encoder: str  # the weights, precision and input size: unlike codes are never compared
+    encoder: str  # the weights, precision, size and calibration: unlike codes are never compared
     date: Date  # matters only to a model with an encoder for each date
     # For aligning: the image as the model saw it, and the bundled model's codes of that.
     picture: np.ndarray = field(repr=False)
@@ -67,11 +67,15 @@ class Detector:
         if threads is not None and threads < 1:
             raise InputError(f"threads is {threads}; give 1 or more")
         self.backend = open_backend(model, backend, timing_only, threads)
-        self.spec, self._aligns = self.backend.spec, align
+        self.spec, self._aligns, self._threads = self.backend.spec, align, threads
         self.threshold = self.spec.threshold if threshold is None else threshold
         self.encoder_id = (
             f"{self.spec.weights_sha256[:12]}-{self.backend.precision}-{self.spec.working_side}"
         )
+        if self.backend.precision == "int8" and (bundle := self.backend.bundle):
+            # Other calibration gives other codes.
+            graph = graph_file(self.backend.target, "encoder")
+            self.encoder_id += f"-{bundle.manifest.sha256[graph][:8]}"
         if self.spec.signature == "vectors" and self.backend.device != "CPU":
             self.encoder_id += f"-{self.backend.name}"  # no other back end can read its memory
 
@@ -160,7 +164,9 @@ class Detector:
     def _guide(self) -> Backend:
         """The bundled model, on whose codes the alignment's limits were measured."""
         bundled = Bundle(find_bundle(DEFAULT_MODEL)).manifest.model
-        return self.backend if self.spec == bundled else open_backend(DEFAULT_MODEL, "onnxruntime")
+        if self.spec == bundled:
+            return self.backend
+        return open_backend(DEFAULT_MODEL, "onnxruntime", threads=self._threads)
 
     def _for_guide(self, picture: np.ndarray) -> np.ndarray:
         if self.spec.working_side == self._guide.spec.working_side:

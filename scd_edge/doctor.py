@@ -85,7 +85,7 @@ def _onnxruntime() -> str:
 
 
 def _openvino() -> str:
-    _require("openvino", "often faster on a CPU: pip install '.[openvino]'")
+    _require("openvino", "faster on a CPU for the larger models: pip install '.[openvino]'")
     from scd_edge.backends.open_vino import import_openvino
 
     return import_openvino().__version__

@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from scd_edge.addresses import without_secrets
 from scd_edge.errors import InputError, ShapeError
+from scd_edge.files import existing_file
 
 ImageLike = str | os.PathLike[str] | np.ndarray | Image.Image
 
@@ -98,18 +98,6 @@ def encoded(image: np.ndarray, suffix: str, jpeg_quality: int = 95) -> bytes:
     return content.tobytes()
 
 
-def existing_file(name: str | os.PathLike[str]) -> Path:
-    """Return the path of a file that has something in it, or say what is wrong."""
-    path = Path(name)
-    if not path.exists():
-        raise InputError(f"{without_secrets(str(path))} does not exist; check the path")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; give a file")
-    if path.is_file() and path.stat().st_size == 0:
-        raise InputError(f"{path} is empty; copy it again")
-    return path
-
-
 def list_images(folder: Path) -> list[Path]:
     """List a folder's pictures, frame2 before frame10, without hidden and stray files."""
     paths = [
@@ -185,7 +173,7 @@ def _explained(name: object) -> Iterator[None]:
         raise InputError(f"{name} may not be read; check its permissions") from None
     except InputError:
         raise
-    except (OSError, SyntaxError, ValueError, EOFError, struct.error) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
         raise InputError(f"{name} is cut off or damaged ({error}); copy it again") from None
 
 
@@ -220,10 +208,11 @@ def _decoded(image: Image.Image) -> Photo:
 
 def _eight_bit(grey: np.ndarray) -> np.ndarray:
     """Scale deep grey by the bits that it uses, often 10 or 12 of 16. Pillow would clip it."""
-    peak = float(np.nanmax(grey))
+    peak = float(grey.max(initial=0, where=np.isfinite(grey)))
+    grey = np.nan_to_num(grey, posinf=peak).clip(0)
     if grey.dtype.kind == "f" and peak <= 1:
         return cv2.convertScaleAbs(grey, alpha=255)
-    return (np.nan_to_num(grey).clip(0) // 2 ** max(0, int(peak).bit_length() - 8)).astype(np.uint8)
+    return (grey // 2 ** max(0, int(peak).bit_length() - 8)).astype(np.uint8)
 
 
 def _checked(image: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import yaml
 
 from scd_edge.errors import InputError
-from scd_edge.images import existing_file
+from scd_edge.files import existing_file
 
 MAX_FILE_BYTES = 1_000_000
 MAX_VALUES = 200_000  # with every alias written out

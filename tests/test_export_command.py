@@ -11,7 +11,7 @@ import pytest
 from commands import json_lines, new_changes, refusal, succeed
 from media import BOX, FORMAT_1, box_mask, demo_frames, f1, save_labelled_pair, save_video
 
-from scd_edge import Detector, ModelError
+from scd_edge import Detector, InputError, ModelError
 from scd_edge.bundle import Bundle
 from scd_edge.catalogue import SHIPPED, find_weights, shipped_weights
 from scd_edge.export import exporter, graphs
@@ -78,6 +78,10 @@ def test_the_printed_command_runs_a_bundle_calibrated_on_video(tmp_path):
     result = succeed("scd-export", "--precision", "int8", "--data", clip, "--imgsz", 384)
     run = succeed(*shlex.split(result.stdout))
     assert "scd-nano (int8)" in run.stderr
+    succeed("scd-export", "--precision", "int8", "--data", clip, "--out", "recalibrated")
+    signature = Detector().encode(demo_frames(1)[0])
+    with pytest.raises(InputError, match="another model"):
+        Detector("recalibrated").compare(signature, signature)
     assert len(new_changes(run)) == 1
     assert Detector("scd-nano-int8").encode(np.zeros((9, 9, 3), np.uint8)).codes.shape[0] == 48
 

@@ -98,6 +98,14 @@ def test_frames_that_the_state_has_seen_are_passed_over(record):
     assert [event["outcome"] for event in ask("--events")] == ["open"]
 
 
+def test_a_reset_in_a_dated_folder_keeps_to_its_dates(record):
+    record("....###")
+    (ended,) = json_lines(record("###", "--reset"))
+    assert ended["reason"] == "reset"
+    (event,) = ask("--events")
+    assert (hour(event["since"]), hour(event["ended"])) == (4, pytest.approx(6.5, abs=0.5))
+
+
 def test_a_zones_name_stays_text_in_a_spreadsheet(record):
     name = '=HYPERLINK("x"), gate'
     Path("site.yaml").write_text(

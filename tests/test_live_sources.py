@@ -1,6 +1,7 @@
 """Cameras on the network, with the faults that real ones have."""
 
 import base64
+import os
 import shutil
 import time
 from contextlib import ExitStack
@@ -120,6 +121,25 @@ def test_a_cameras_certificate_is_checked(start, tmp_path, monkeypatch, scheme):
         source = open_source(CameraSettings(source=url))
         stack.callback(source.close)
         assert isinstance(next(source.frames()), Frame)
+
+
+def test_an_address_with_a_login_does_not_get_the_config_files(start, peer):
+    peer.login = f"Basic {base64.b64encode(b'new:word').decode()}"
+    Path("site.yaml").write_text("cameras: {yard: {source: demo, user: old, password: gone}}")
+    source = f"yard={peer.url.replace('//', '//new:word@')}/mjpeg"
+    start("--config", "site.yaml", "--camera", source, "--listen", 0).shows("clear")
+
+
+def test_a_recording_that_hangs_does_not_keep_the_run_from_stopping(start):
+    whole = save_video(demo_frames(8), Path("a.ts")).read_bytes()
+    os.mkfifo("pipe.ts")
+    run = start("--camera", "pipe.ts")
+    with Path("pipe.ts").open("wb") as pipe:
+        pipe.write(whole)
+        pipe.flush()
+        run.until(lambda: "watching" in run.said)
+        time.sleep(2)
+        run.stop()
 
 
 def test_a_slow_reader_gets_the_newest_frame(peer):

@@ -26,7 +26,8 @@ from media import (
 )
 from PIL import Image, ImageOps
 
-from scd_edge.images import read_photo
+from scd_edge import InputError
+from scd_edge.images import read_photo, read_rgb
 from scd_edge.sources.demo import DemoScene
 from scd_edge.sources.video import VideoFile
 from scd_edge.survey.positions import read_position
@@ -99,6 +100,20 @@ def test_deep_and_grey_pictures_read_as_their_eight_bits(tmp_path, yard_with_box
     for name in ("deep.png", "deep.tif"):
         cv2.imwrite(name, yard_with_box[..., ::-1].astype(np.uint16) * 257)
         np.testing.assert_array_equal(read_photo(name).rgb, yard_with_box)
+
+
+def test_infinity_in_a_float_picture_is_white():
+    Image.fromarray(np.array([[0, 1, np.inf, -np.inf, np.nan]], np.float32)).save("a.tif")
+    assert read_rgb("a.tif")[0, :, 0].tolist() == [0, 255, 255, 0, 0]
+
+
+def test_a_damaged_avif_is_bad_input(yard_with_box):
+    Image.fromarray(yard_with_box).save("a.avif")
+    whole = Path("a.avif").read_bytes()
+    start = whole.index(b"mdat") + 4
+    Path("a.avif").write_bytes(whole[:start] + bytes(len(whole) - start))
+    with pytest.raises(InputError, match="damaged"):
+        read_rgb("a.avif")
 
 
 def test_what_is_transparent_is_not_compared(detector, empty_yard, yard_with_box):

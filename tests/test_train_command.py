@@ -115,6 +115,18 @@ def test_the_shipped_recipe_resumes_to_the_very_same_weights(
     assert (last - halfway).abs().max() > 2e-4  # more than storing it in FP16 would move it
 
 
+def test_a_run_from_before_layouts_goes_on_with_the_deep_one(data, tmp_path, monkeypatch):
+    recipe = QUICK.model_copy(update={"imagenet": False, "options": {"layout": "deep"}})
+    monkeypatch.setattr(trainer, "SAVE_EVERY_S", 0)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(recipe, data, tmp_path / "run", on_step=kill_at_step_3)
+    state = torch.load(tmp_path / "run/state.pt")
+    del state["options"], state["identity"]["recipe"]["options"]
+    torch.save(state, tmp_path / "run/state.pt")
+    weights = trainer.train(recipe.model_copy(update={"options": {}}), data, tmp_path / "run")
+    assert load_checkpoint(weights).network.options.layout == "deep"
+
+
 def test_a_passer_is_left_unscored_and_a_change_of_light_is_not():
     place = drawn_place(0)
     busy = (place * 0.6).astype(np.uint8)

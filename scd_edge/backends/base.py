@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from scd_edge.bundle import Bundle, Part, Target, encoder_part
-from scd_edge.catalogue import DEFAULT_MODEL
+from scd_edge.catalogue import DEFAULT_MODEL, find_bundle
 from scd_edge.errors import ModelError
 from scd_edge.scoring import overlap
 from scd_edge.spec import Date, ModelSpec, Precision
@@ -77,10 +77,15 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def threads_for(spec: ModelSpec) -> int:
-    return threads_for_each(spec.name, jobs=1) or usable_cores()
+def threads_for(spec: ModelSpec, jobs: int = 1) -> int:
+    """scd-nano's layers are small, so jobs side by side do better than threads in each."""
+    return min(4, max(1, usable_cores() // jobs)) if spec.name == DEFAULT_MODEL else usable_cores()
 
 
 def threads_for_each(model: str, jobs: int) -> int | None:
-    """The default model's layers are small, so jobs side by side do better than threads in each."""
-    return min(4, max(1, usable_cores() // jobs)) if model == DEFAULT_MODEL else None
+    """The `threads` of a detector that these jobs share. None for any but a bundle of scd-nano."""
+    try:
+        spec = Bundle(find_bundle(model)).manifest.model
+    except ModelError:  # a checkpoint, or a fault that opening it will report
+        return None
+    return threads_for(spec, jobs) if spec.name == DEFAULT_MODEL else None

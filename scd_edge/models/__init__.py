@@ -37,6 +37,11 @@ def model_options(name: str, options: Mapping[str, object]) -> Settings:
     return checked(model_class(name).Options, dict(options), f"the options of {name}")
 
 
+def stored_options(name: str, options: Mapping[str, object]) -> dict[str, object]:
+    """What a file's options meant when it was written. scd-nano once had only the deep layout."""
+    return {"layout": "deep", **options} if name == "scd-nano" else dict(options)
+
+
 def create_model(
     name: str, pretrained: bool = False, options: Mapping[str, object] | None = None
 ) -> ChangeModel:

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor
 
 from scd_edge.errors import ModelError
-from scd_edge.images import existing_file
+from scd_edge.files import existing_file
 from scd_edge.models import ChangeModel, create_model
 from scd_edge.settings import Settings
 

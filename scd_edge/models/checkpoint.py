@@ -12,9 +12,8 @@ from safetensors.torch import save
 from torch import Tensor
 
 from scd_edge.errors import ModelError
-from scd_edge.files import write_whole
-from scd_edge.images import existing_file
-from scd_edge.models import ChangeModel, create_model
+from scd_edge.files import existing_file, write_whole
+from scd_edge.models import ChangeModel, create_model, stored_options
 from scd_edge.models.rounding import round_filters
 from scd_edge.settings import Settings
 from scd_edge.spec import ModelSpec, Precision
@@ -77,7 +76,8 @@ def load_checkpoint(path: Path) -> Checkpoint:
         weights = name.removesuffix(SCALE_SUFFIX)
         tensors[weights] = tensors[weights] * tensors.pop(name)
 
-    network = create_model(info.model, bool(info.hub_backbone_sha256), info.options)
+    options = stored_options(info.model, info.options)
+    network = create_model(info.model, bool(info.hub_backbone_sha256), options)
     if info.hub_backbone_sha256:
         if backbone_sha256(network) != info.hub_backbone_sha256:
             raise ModelError(

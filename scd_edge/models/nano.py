@@ -25,7 +25,7 @@ UNRELATED_DISTANCE = 0.42
 class NanoOptions(Settings):
     # "deep" runs the backbone to stride 32. "fine" stops at 16, and spends less than that saves on
     # more layers at stride 8.
-    layout: Literal["deep", "fine"] = "deep"
+    layout: Literal["deep", "fine"] = "fine"
 
 
 class Nano(HashModel):

@@ -67,9 +67,9 @@ class Mqtt:
         if not self._connected.wait(CONNECT_WITHIN_S):
             raise DeliveryError("there is no connection")
         name = topic_name(line["camera"])
-        if name in self._cameras and (
-            picture := self._cameras[name].event_picture(line["id"], "after")
-        ):
+        # An old change that ends must not replace the newest one's picture.
+        camera = self._cameras.get(name) if line["type"] != "end" else None
+        if camera and (picture := camera.event_picture(line["id"], "after")):
             self._client.publish(f"{self._topic}/{name}/snapshot", picture, retain=True)
         message = self._client.publish(f"{self._topic}/events", json.dumps(line), qos=1)
         try:

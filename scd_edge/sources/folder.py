@@ -1,7 +1,6 @@
 """A folder of frames, timed by their names, their EXIF dates or a set interval."""
 
 import logging
-import math
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
@@ -20,16 +19,17 @@ log = logging.getLogger(__name__)
 class FrameFolder(Source):
     def __init__(self, folder: Path, interval_s: float, name: str = "") -> None:
         super().__init__(name or folder.resolve().name)
-        self._interval_s, self._seen_until = interval_s, -math.inf
+        self._interval_s, self._is_dated = interval_s, False
         self._paths = list_images(folder)
         if len(self._paths) < 2:
             raise InputError(
                 f"{folder} holds {len(self._paths)} image{'s' * (not self._paths)}; "
                 "give a folder of frames, such as JPEG or PNG files"
             )
+        self._timed = self._timed_paths()
 
     def frames(self) -> Iterator[Frame]:
-        for time_s, path in self._timed_paths():
+        for time_s, path in self._timed:
             try:
                 rgb = read_photo(path, self.needed_side).rgb
             except InputError as error:
@@ -38,14 +38,13 @@ class FrameFolder(Source):
                 yield Frame(time_s, rgb.view)
 
     def resume_after(self, date: float) -> None:
-        super().resume_after(date)
-        self._seen_until = date
-
-    def _unseen(self, timed: list[tuple[float, Path]]) -> list[tuple[float, Path]]:
-        unseen = [item for item in timed if item[0] + self._origin_s > self._seen_until]
-        if seen := len(timed) - len(unseen):
+        if not self._is_dated:
+            super().resume_after(date)
+            return
+        unseen = [item for item in self._timed if item[0] + self._origin_s > date]
+        if seen := len(self._timed) - len(unseen):
             log.info("%d frames are no newer than the state, and are passed over", seen)
-        return unseen
+        self._timed = unseen
 
     def _timed_paths(self) -> list[tuple[float, Path]]:
         for origin, read_date in _DATE_READERS:
@@ -62,8 +61,8 @@ class FrameFolder(Source):
                     self.skip(
                         f"{path} has no readable date, unlike the others; check it, or rename it"
                     )
-                self._origin_s = min(dates.values()).timestamp()
-                return self._unseen(_seconds_from_first(dates))
+                self._origin_s, self._is_dated = min(dates.values()).timestamp(), True
+                return _seconds_from_first(dates)
         log.info("frames are taken to be %g s apart (--interval)", self._interval_s)
         return [(index * self._interval_s, path) for index, path in enumerate(self._paths)]
 

@@ -30,8 +30,8 @@ class LiveSource(Source):
     """Its times are the monotonic clock's, so that setting the date confirms nothing."""
 
     live = True
-    # Whether a connection that ends after one picture is a snapshot, to be fetched again.
-    may_be_snapshot = False
+    # Where a connection that ends after one picture is a snapshot, how often to fetch it.
+    snapshot_fps: float | None = None
 
     def __init__(self, name: str, fps: float) -> None:
         super().__init__(name)
@@ -58,7 +58,7 @@ class LiveSource(Source):
     def frames(self) -> Iterator[Frame | Outage]:
         threading.Thread(target=self._read_for_ever, name=f"read {self.name}", daemon=True).start()
         seen_s = told_s = time.monotonic()
-        patience_s = READ_TIMEOUT_S + 1 / self._fps
+        patience_s = READ_TIMEOUT_S + 1 / (self.snapshot_fps or self._fps)
         while True:
             with self._arrival:
                 self._arrival.wait_for(lambda: self._newest or self._closed.is_set(), timeout=1)
@@ -89,8 +89,8 @@ class LiveSource(Source):
         while not self._closed.is_set():
             started_s, received = time.monotonic(), self.counts["received"]
             cause = self._read_connection()
-            if not cause and self.may_be_snapshot and self.counts["received"] == received + 1:
-                self._closed.wait(-time.monotonic() % (1 / self._fps))
+            if not cause and self.snapshot_fps and self.counts["received"] == received + 1:
+                self._closed.wait(-time.monotonic() % (1 / self.snapshot_fps))
                 wait_s = FIRST_RETRY_S
                 continue
             if self._closed.is_set():

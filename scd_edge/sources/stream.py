@@ -41,7 +41,7 @@ class NetworkCamera(LiveSource):
         }
         self._url = url
         self._is_checked = settings.check_certificate and url.startswith(("https", "rtsps"))
-        self.may_be_snapshot = url.startswith("http")
+        self.snapshot_fps = settings.fps if url.startswith("http") else None
 
     def connect(self) -> Generator[Picture, None, None]:
         try:

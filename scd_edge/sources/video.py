@@ -11,7 +11,7 @@ import av
 
 from scd_edge.backends.base import usable_cores
 from scd_edge.errors import InputError
-from scd_edge.images import existing_file
+from scd_edge.files import existing_file
 from scd_edge.sources.base import Frame, Source, turn_of
 from scd_edge.sources.decoding import Decoder, open_input
 

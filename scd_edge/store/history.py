@@ -186,6 +186,7 @@ class History:
     def _detector(self, encoder: str) -> Detector:
         if encoder not in self._detectors:
             self._detectors[encoder] = Detector(self._encoders / encoder, "onnxruntime")
+            self._detectors[encoder].encoder_id = encoder  # as the release that kept it named it
         return self._detectors[encoder]
 
     def _encoded(self, picture: np.ndarray, like: Moment) -> np.ndarray:

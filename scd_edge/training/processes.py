@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import distributed, nn
 
+from scd_edge.errors import InputError
+
 
 @dataclass(frozen=True)
 class Processes:
@@ -37,6 +39,8 @@ def join_processes() -> Iterator[Processes]:
         yield Processes(device)
         return
     if has_gpu:
+        if device.index >= torch.cuda.device_count():
+            raise InputError("there are more processes than GPUs; lower --nproc-per-node")
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if has_gpu else "gloo")
     try:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from scd_edge.errors import InputError
 from scd_edge.files import write_whole
+from scd_edge.models import stored_options
 from scd_edge.models.base import Batch, Lesson
 from scd_edge.training.objectives import Objective
 from scd_edge.training.optimisers import optimiser_for
@@ -123,12 +124,11 @@ class Run:
 
 
 def options_of_run(path: Path, model: str) -> dict[str, Any] | None:
-    """Those of a kept run's network, where they can differ from its starting weights' today."""
+    """Those of a kept run's network, where it has any."""
     state = _read_state(path)
     if state["identity"]["recipe"]["model"] != model:
         return None
-    # Runs of scd-nano that did not keep their options all had the default ones.
-    return state.get("options", {} if model == "scd-nano" else None)
+    return stored_options(model, state.get("options", {})) or None
 
 
 def _read_state(path: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The real pictures in a training folder, as scenes that each give pairs."""
 
+import logging
 from collections import defaultdict
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -17,6 +18,8 @@ from scd_edge.masks import CHANGED, UNSCORED, read_mask
 from scd_edge.pairs import Pair, folders_under, pictures_with_masks
 from scd_edge.training.passers import passers_in
 from scd_edge.training.recipe import SceneKind, TrainingRecipe
+
+log = logging.getLogger(__name__)
 
 CACHED_IMAGES = 2500  # at most 2 GB
 MOST_NEIGHBOURS = 12  # on each side, of a photo in which passers are sought
@@ -93,6 +96,8 @@ def find_scenes(root: Path, recipe: TrainingRecipe) -> list[Scene]:
             f"{root} holds no training data; it needs t0/, t1/ and mask/, "
             "or photos/, webcams/ or sequences/"
         )
+    if recipe.traffic and not any(scene.has_traffic for scene in scenes):
+        log.warning("the recipe's traffic patterns match no webcam in %s", root)
     return scenes
 
 

@@ -92,13 +92,14 @@ def train(
 
 
 def _network(recipe: TrainingRecipe, start: Checkpoint | None, state: Path) -> ChangeModel:
+    # A name such as scd-nano may have meant another network when the run began.
+    kept = options_of_run(state, recipe.model) if state.exists() else None
     if not start:
-        return create_model(recipe.model, recipe.imagenet and not state.exists(), recipe.options)
+        pretrained = recipe.imagenet and not state.exists()
+        return create_model(recipe.model, pretrained, kept or recipe.options)
     own = start.network.options
     if model_options(recipe.model, own.model_dump() | recipe.options) != own:
         raise InputError(f"the weights were made with the options {own}; drop the recipe's")
-    # A name such as scd-nano may have meant other weights when the run began.
-    kept = options_of_run(state, recipe.model) if state.exists() else None
     return start.network if kept is None else create_model(recipe.model, False, kept)
 
 
