@@ -1,7 +1,6 @@
 # The recipe of the bundled model:
 #   make shipped
 model: scd-nano
-options: {layout: fine}
 seed: 0
 steps: 20000
 batch_pairs: 6  # in each of two processes
