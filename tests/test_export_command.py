@@ -67,8 +67,8 @@ def test_the_shipped_bundle_is_small_and_made_of_the_shipped_weights():
     assert manifest.precision == {"cpu": "int8", "tensorrt": "fp16"}
     weights = find_weights("scd-nano").read_bytes()
     assert manifest.model.weights_sha256 == hashlib.sha256(weights).hexdigest()
-    assert sum(path.stat().st_size for path in SHIPPED.glob("scd-nano*/**/*")) <= 7e6
-    assert len(weights) <= 3e6
+    assert sum(path.stat().st_size for path in SHIPPED.glob("scd-nano*/**/*")) <= 3e6
+    assert len(weights) <= 1.5e6
     assert find_weights("lswvanet-hl").stat().st_size < 25e6
 
 

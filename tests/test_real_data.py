@@ -13,8 +13,8 @@ CLIPS = ["bottles.mp4", "hall.mp4", "car-park.mp4", "visitors.mp4"]
 def test_accuracy(real_data):
     (result,) = json_lines(succeed("scd", "eval", real_data / "test", "--json"))
     assert "int8" in result["model"]
-    assert result["mean_f1"] >= 0.79
-    assert result["sets"]["unchanged"]["flagged"] <= 0.001
+    assert result["mean_f1"] >= 0.83
+    assert result["sets"]["unchanged"]["flagged"] <= 0.0006
 
 
 @pytest.mark.slow

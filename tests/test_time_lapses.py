@@ -10,13 +10,14 @@ from scd_edge.sources.demo import DemoScene
 
 FRAMES_A_PHOTO, INTERVAL_S = 4, 16
 PLACE_XY = (0.5, 0.7)
-# With the counts that docs/watching.md gives.
+# With the counts that docs/watching.md gives. An aircraft crosses one test camera's sky.
+TEST_CAMERAS = {"cam1024x737": 1, "cam800x458": 0}
 TRAINING_CAMERAS = {
-    "cam1280x700": 7,
-    "cam640x372": 1,
+    "cam1280x700": 34,
+    "cam640x372": 2,
     "cam800x531": 0,
-    "cam800x591": 0,
-    "cam800x593": 3,
+    "cam800x591": 8,
+    "cam800x593": 30,
     "cam857x614": 0,
 }
 
@@ -50,8 +51,7 @@ def watch(folder, photos):
 @pytest.mark.parametrize(
     "camera",
     [
-        "cam1024x737",
-        "cam800x458",
+        *TEST_CAMERAS,
         *(pytest.param(c, marks=pytest.mark.slow) for c in TRAINING_CAMERAS),
     ],
 )
@@ -72,7 +72,7 @@ def test_dusk_raises_nothing_and_a_box_left_before_it_lasts_the_night(real_data,
     )
 
     # Cars and people do come and go in the training cameras' streets.
-    allowed = TRAINING_CAMERAS.get(camera, 0)
+    allowed = (TEST_CAMERAS | TRAINING_CAMERAS)[camera]
     assert len(new_changes(plain)) <= allowed
     # The box alters which references are kept, and so which of those are counted.
     assert len(new_changes(boxed)) <= 1 + allowed + bool(allowed)

@@ -13,12 +13,12 @@ CELL_PX = 8
 # A landmark is the codes of the four cells this far from its middle. One cell's is too common.
 REACH, BORDER = 2, 3
 TOLERANCE_PX = 10
-LEAST_LANDMARKS = 24  # chance gives fewer
+LEAST_LANDMARKS = 28  # chance gives fewer
 # Of the distance to the best shift by one cell: below it, a part of the view is in its place.
 SHARP = 0.96
 # Unrelated places correlate by less. Two stretches of one road often do not, but nor can they be
 # told from one stretch whose houses have all gone.
-LEAST_CORRELATION = 0.03
+LEAST_CORRELATION = 0.04
 SAME_CODES = 0.02  # of the bits
 
 
@@ -61,12 +61,14 @@ class Landmarks:
 def pattern(grid: np.ndarray) -> np.ndarray:
     """How each cell's bits differ from those around it, as one unit vector.
 
-    That leaves out what any two streets share: sky above, and ground below.
+    That leaves out most of what any two streets share: sky above, and ground below. Each column's
+    mean is left out too, for it holds the mark of the picture's sides.
     """
     bits = np.unpackbits(grid, axis=2).astype(np.float32)
     margin = math.ceil(STAMP_MARGIN * len(grid))
-    detail = (bits - cv2.blur(bits, (9, 9)))[margin:-margin, 2:-2].ravel()
-    return detail / max(float(np.linalg.norm(detail)), 1)
+    detail = (bits - cv2.blur(bits, (9, 9)))[margin:-margin, 2:-2]
+    detail -= detail.mean(0)
+    return detail.ravel() / max(float(np.linalg.norm(detail)), 1)
 
 
 def are_in_line(before: np.ndarray, after: np.ndarray, tolerance_px: float) -> bool:

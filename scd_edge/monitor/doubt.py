@@ -13,7 +13,7 @@ from scd_edge.monitor.stillness import SAME_LOOK
 
 # Shares of differing bits. Sensor noise stays below the first between two frames.
 SAME_LIGHT, OTHER_LIGHT = 0.045, 0.07
-# Read off the training webcams, where 1% of false patches reach it, and four in five objects.
+# Read off the training webcams, where no false patch reaches it, and about half of the objects.
 STANDS_OUT = 0.31
 STRONGEST_CELLS = 8
 BLENDS_IN = 0.12
@@ -66,7 +66,8 @@ def may_still_be_there(match: Match, cells: np.ndarray, look: np.ndarray | None)
     if look is not None:
         since_look, distance = differing_share(look, match.codes), match.distances[cells].mean()
         light_has_turned = _typical(since_look, ring) > OTHER_LIGHT
-        if since_look[cells].mean() < distance or (light_has_turned and distance - gap > BLENDS_IN):
+        stands_out = match.nearby[cells].mean() - gap > BLENDS_IN
+        if since_look[cells].mean() < distance or (light_has_turned and stands_out):
             return True
     return bool(gap > SAME_LIGHT and match.dark[cells].mean() > 0.5)
 

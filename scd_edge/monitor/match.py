@@ -94,13 +94,17 @@ class Match:
         return float(np.quantile(self.distances[cells], 0.25)) if cells.any() else 0.0
 
     @cached_property
-    def nudged(self) -> np.ndarray:
-        """Cells whose content is still there, in the next cell."""
+    def nearby(self) -> np.ndarray:
+        """As `distances`, where a cell's content may have moved to the next."""
         there, _ = hamming.nearest(self.codes, self.reference[None], radius=1)
         back, _ = hamming.nearest(self.reference, self.codes[None], radius=1)
-        nearby = np.maximum(there, back) / (8 * self.codes.shape[-1])
+        return np.maximum(there, back) / (8 * self.codes.shape[-1])
+
+    @cached_property
+    def nudged(self) -> np.ndarray:
+        """Cells whose content is still there, in the next cell."""
         # A faint object is near the reference everywhere, but no nearer next door than here.
-        return nearby < np.minimum(SAME_LOOK, 0.75 * self.distances)
+        return self.nearby < np.minimum(SAME_LOOK, 0.75 * self.distances)
 
     def donor_of(self, cells: np.ndarray) -> int:
         """The reference whose picture shows most of these cells."""

@@ -14,6 +14,8 @@ from scd_edge.monitor.stillness import Stillness
 
 STILL_TO_LEARN_S = 1.5
 SHIFT_RADIUS = 3  # cells
+# Codes this near a picture's edge describe the edge too, so any two views match best unshifted.
+EDGE_CELLS = 4
 MAX_REFERENCES = 12
 
 
@@ -91,7 +93,9 @@ class References:
             self._adopt(match.index, match.aligned, cells & steady & match.comparable)
 
     def match(self, time_s: float, view: View, ignored: np.ndarray) -> Match:
-        table = hamming.shift_distances(view.codes, self._codes, SHIFT_RADIUS + 1)
+        edge = min(EDGE_CELLS, min(self._known.shape) // 8)
+        inner = np.s_[..., edge:-edge, edge:-edge, :]
+        table = hamming.shift_distances(view.codes[inner], self._codes[inner], SHIFT_RADIUS + 1)
         in_reach = table[:, 1:-1, 1:-1].copy()
         in_reach[:, SHIFT_RADIUS, SHIFT_RADIUS] *= 0.95  # a shift must be clearly better than none
         index, y, x = map(int, np.unravel_index(in_reach.argmin(), in_reach.shape))
