@@ -91,7 +91,10 @@ def test_auto_says_what_it_chose_and_why(photos, monkeypatch):
     assert "TensorRT is not installed" in succeed("scd", "compare", *photos).stderr
     monkeypatch.delenv("PYTHONPATH")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert "ms on openvino" in succeed("scd", "compare", *photos).stderr
+    program = "from scd_edge import Detector; print(Detector().backend.reason)"
+    assert "ms on openvino" in succeed("python", "-c", program).stdout
+    # The commands run the default model's calls side by side, which OpenVINO does not.
+    assert "on onnxruntime, CPU" in succeed("scd", "compare", *photos).stderr
 
 
 def test_a_back_end_asked_for_by_name_never_falls_back(photos):
