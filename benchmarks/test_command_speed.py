@@ -1,5 +1,6 @@
 """Whole commands, start-up included, beside the least that the same input could cost."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import pytest
 from inputs import save_clip, save_photo_pairs
+
+import scd_edge
 
 PAIRS, CLIP_S = 30, 40
 DECODE = "import av, sys; print(sum(1 for _ in av.open(sys.argv[1]).decode(video=0)))"
@@ -28,6 +31,12 @@ def timed(benchmark, group, rounds, *line):
 
 def verdicts(printed):
     return [json.loads(line)["verdict"] for line in printed.splitlines()]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def bytecode():
+    """As pip leaves it. A checkout has none where PYTHONDONTWRITEBYTECODE is set."""
+    compileall.compile_dir(Path(scd_edge.__file__).parent, quiet=1)
 
 
 @pytest.fixture(scope="module")

@@ -108,7 +108,7 @@ def test_table4(benchmark, pytestconfig, frames, model, runner, work):
     backend.compare(reference, backend.encode(after))
     frame_s = time.perf_counter() - start
     # The trained models carry the targets, so they get more time.
-    budget_s = pytestconfig.getoption("table4_seconds") * (4 if model.row.trained else 1)
+    budget_s = pytestconfig.getoption("table4_seconds") * (2 if model.row.trained else 1)
     rounds = round(budget_s / frame_s / (2 if work == "pair" else 1))
     benchmark.group = f"Table 4: {backend.spec.name}"
     score = benchmark.pedantic(compare, rounds=min(max(rounds, 3), 200))
