@@ -326,7 +326,8 @@ class Run:
 
     def stop(self):
         self.process.terminate()
-        assert self._ended() == 0, self.said
+        status = self._ended()
+        assert status == 0, f"{status}\n{self.said}"
 
     def kill(self):
         self.process.kill()

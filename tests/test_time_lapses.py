@@ -76,7 +76,8 @@ def test_dusk_raises_nothing_and_a_box_left_before_it_lasts_the_night(real_data,
     assert len(new_changes(plain)) <= allowed
     # The box alters which references are kept, and so which of those are counted.
     assert len(new_changes(boxed)) <= 1 + allowed + bool(allowed)
-    (event,) = found
-    assert event["since"] == (len(day) - 1) * FRAMES_A_PHOTO * INTERVAL_S
+    # Cars may stand in the box's place before it does.
+    left_at_s = (len(day) - 1) * FRAMES_A_PHOTO * INTERVAL_S
+    (event,) = (event for event in found if event["since"] == left_at_s)
     assert event["id"] not in ended
     assert spells == []

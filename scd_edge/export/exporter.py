@@ -26,7 +26,13 @@ from scd_edge.export.cost import count_cost
 from scd_edge.export.graphs import build_graph
 from scd_edge.export.parity import FLOORS, collect_answers, measure_agreement
 from scd_edge.export.recipe import ExportRecipe
-from scd_edge.export.samples import Sample, drawn_pairs, labelled_pairs, real_pairs
+from scd_edge.export.samples import (
+    Sample,
+    drawn_pairs,
+    labelled_pairs,
+    real_pairs,
+    with_plain_change,
+)
 from scd_edge.export.tracing import trace
 from scd_edge.models.checkpoint import Checkpoint
 from scd_edge.spec import Precision
@@ -62,7 +68,7 @@ def export(checkpoint: Checkpoint, recipe: ExportRecipe, out: Path, data: Path |
 
     with TemporaryDirectory() as draft:
         write_bundle(Path(draft), spec, recipe.targets, files)
-        samples = drawn + (labelled or real[:REAL_PAIRS_CHECKED])
+        samples = drawn + (labelled or list(map(with_plain_change, real[:REAL_PAIRS_CHECKED])))
         _require_agreement(Bundle(Path(draft)), TorchBackend(checkpoint), samples)
     write_bundle(out, spec, recipe.targets, files)
 

@@ -41,13 +41,19 @@ def real_pairs(data: Path, side: int) -> list[Sample]:
         raise InputError(f"{data} holds no images; give a folder of pictures or a video")
     pairs = []
     for before, donor in zip(images, images[1:] + images[:1], strict=True):
-        width, height = size_of(before)
-        patch = np.s_[height // 4 : height // 2, width // 4 : width // 2]
+        patch = _patch(before)
         # Dimmed and nudged, so that the unchanged cells differ a little, as real ones do.
         after = (np.roll(before, 2, axis=1) * 0.8).astype(np.uint8)
-        after[patch] = resize(donor, (width, height))[::-1, ::-1][patch]
+        after[patch] = resize(donor, size_of(before))[::-1, ::-1][patch]
         pairs.append(Sample(before, after))
     return pairs
+
+
+def with_plain_change(sample: Sample) -> Sample:
+    """One of `real_pairs`, its patch inverted. Bricks over bricks score near 0.5, and waver."""
+    after, patch = sample.after.copy(), _patch(sample.after)
+    after[patch] = 255 - after[patch]
+    return Sample(sample.before, after)
 
 
 def labelled_pairs(data: Path, side: int) -> list[Sample]:
@@ -59,6 +65,11 @@ def labelled_pairs(data: Path, side: int) -> list[Sample]:
         after = _fitted(pair.after, side)
         samples.append(Sample(resize(pair.before, size_of(after)), after, pair.mask))
     return samples
+
+
+def _patch(image: np.ndarray) -> tuple[slice, slice]:
+    width, height = size_of(image)
+    return np.s_[height // 4 : height // 2, width // 4 : width // 2]
 
 
 def _folder_images(root: Path, side: int) -> list[np.ndarray]:

@@ -42,6 +42,9 @@ class LiveSource(Source):
         self._closed, self._hang_up = threading.Event(), False
         self._turn: int | None = None
         self._complained_at_s: dict[str, float] = {}
+        self._reader = threading.Thread(
+            target=self._read_for_ever, name=f"read {name}", daemon=True
+        )
 
     @abstractmethod
     def connect(self) -> Generator[Picture, None, None]:
@@ -56,7 +59,7 @@ class LiveSource(Source):
         return self._origin_s
 
     def frames(self) -> Iterator[Frame | Outage]:
-        threading.Thread(target=self._read_for_ever, name=f"read {self.name}", daemon=True).start()
+        self._reader.start()
         seen_s = told_s = time.monotonic()
         patience_s = READ_TIMEOUT_S + 1 / (self.snapshot_fps or self._fps)
         while True:
@@ -83,6 +86,11 @@ class LiveSource(Source):
         self._closed.set()
         with self._arrival:
             self._arrival.notify()
+
+    def wait_until_closed(self, deadline_s: float) -> None:
+        """A reader that is still decoding as Python exits can crash it."""
+        if self._reader.is_alive():
+            self._reader.join(max(0, deadline_s - time.monotonic()))
 
     def _read_for_ever(self) -> None:
         wait_s = FIRST_RETRY_S

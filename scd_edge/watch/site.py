@@ -24,6 +24,7 @@ from scd_edge.watch.models import Models
 log = logging.getLogger(__name__)
 
 STOP_WITHIN_S = 10.0
+READERS_STOP_WITHIN_S = 0.5  # one whose camera is silent cannot be hurried
 
 
 def check_site(site: Site, sources: list[Source]) -> None:
@@ -118,14 +119,18 @@ class Watch(ExitStack):
     def _finish(self) -> None:
         systemd.notify("STOPPING=1")
         self._stop.set()
-        for loop in self.loops:
-            if isinstance(loop.camera.source, LiveSource):
-                loop.camera.source.close()
+        sources = (loop.camera.source for loop in self.loops)
+        live = [source for source in sources if isinstance(source, LiveSource)]
+        for source in live:
+            source.close()
+        readers_deadline_s = time.monotonic() + READERS_STOP_WITHIN_S
         deadline_s = time.monotonic() + STOP_WITHIN_S
         for loop in self.loops:
             loop.join(max(0, deadline_s - time.monotonic()))
         for courier in self._couriers:
             courier.finish()
+        for source in live:
+            source.wait_until_closed(readers_deadline_s)
         for loop in self.loops:
             if loop.failure:
                 raise loop.failure
