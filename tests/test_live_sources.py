@@ -130,6 +130,7 @@ def test_an_address_with_a_login_does_not_get_the_config_files(start, peer):
     start("--config", "site.yaml", "--camera", source, "--listen", 0).shows("clear")
 
 
+@pytest.mark.slow
 def test_a_recording_that_hangs_does_not_keep_the_run_from_stopping(start):
     whole = save_video(demo_frames(8), Path("a.ts")).read_bytes()
     os.mkfifo("pipe.ts")
