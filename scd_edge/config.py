@@ -95,6 +95,10 @@ class CameraDefaults(Areas):
 class CameraSettings(CameraDefaults):
     source: SecretStr
 
+    @property
+    def address_has_login(self) -> bool:
+        return "@" in self.source.get_secret_value()
+
     @model_validator(mode="before")
     @classmethod
     def _from_source_alone(cls, value: Any) -> Any:
@@ -152,6 +156,6 @@ class Site(Settings):
 
     def with_defaults(self, camera: CameraSettings) -> CameraSettings:
         unset = self.defaults.model_fields_set - camera.model_fields_set
-        if "@" in camera.source.get_secret_value():  # its address has a login of its own
+        if camera.address_has_login:
             unset -= {"user", "password"}
         return camera.model_copy(update={key: getattr(self.defaults, key) for key in unset})

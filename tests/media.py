@@ -67,9 +67,9 @@ def save_video(
 ):
     with av.open(str(path), "w", container_options=container_options) as container:
         stream = container.add_stream(codec, fps, options={"g": "10"})
-        codec = stream.codec_context
-        codec.height, codec.width = frames[0].shape[:2]
-        stream.codec_context.color_trc = color_trc
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.color_trc = color_trc
         if rotation:
             stream.set_display_rotation(rotation)
         if sound_s:

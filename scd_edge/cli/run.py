@@ -119,7 +119,7 @@ def _cameras(site: "Site", options: list[str]) -> list[tuple[str, "CameraSetting
         if text in site.cameras:
             name, settings = text, site.cameras[text]
         elif name in site.cameras:  # another source for that camera, which keeps its masks
-            own_login = {"user": None, "password": None} if "@" in source else {}
+            own_login = {"user": None, "password": None} if settings.address_has_login else {}
             settings = site.cameras[name].model_copy(update={"source": settings.source} | own_login)
         elif site.cameras and re.fullmatch(r"(?!demo$)[A-Za-z][\w-]*", text) and not is_path(text):
             raise InputError(f"there is no camera {text}; choose from {', '.join(site.cameras)}")
