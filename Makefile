@@ -17,6 +17,7 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: .venv/dev.stamp
 	$(BIN)/pytest benchmarks/ --benchmark-only

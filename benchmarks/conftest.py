@@ -8,7 +8,7 @@ import search_grid
 import table4
 
 from scd_edge import hamming
-from scd_edge.sources.demo import DemoScene
+from scd_edge.io.sources.demo import DemoScene
 
 LSWVANET = "test_table4[lswvanet-hl-{}]".format
 FRAME = "test_compare_with_reference[{}]".format

@@ -16,10 +16,10 @@ import cv2
 import numpy as np
 
 from scd_edge import Detector
-from scd_edge.datasets import Selection, labelled_sets
-from scd_edge.images import size_of
-from scd_edge.masks import UNSCORED
-from scd_edge.scoring import score_set
+from scd_edge.io.images import size_of
+from scd_edge.learning.data.datasets import Selection, labelled_sets
+from scd_edge.learning.data.masks import UNSCORED
+from scd_edge.learning.evaluation.scoring import score_set
 
 CORNER_REACH = 0.12
 

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from scd_edge import Detector, hamming
-from scd_edge.catalogue import find_weights
-from scd_edge.datasets import Selection, labelled_sets
-from scd_edge.images import resize, size_of, working_size
-from scd_edge.models.checkpoint import load_checkpoint
-from scd_edge.scoring import score_set
+from scd_edge.inference.catalogue import find_weights
+from scd_edge.io.images import resize, size_of, working_size
+from scd_edge.learning.data.datasets import Selection, labelled_sets
+from scd_edge.learning.evaluation.scoring import score_set
+from scd_edge.learning.models.checkpoint import load_checkpoint
 
 THRESHOLDS = (np.arange(1, 64) / 64).tolist()
 

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from scd_edge.sources.demo import DemoScene
+from scd_edge.io.sources.demo import DemoScene
 
 
 def grain(size, rng):

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from scd_edge.datasets import Selection, labelled_sets
-from scd_edge.images import resize, size_of, working_size
-from scd_edge.models.checkpoint import load_checkpoint
-from scd_edge.training.batches import WARP_REACH_PX
-from scd_edge.training.geometry import follow, random_flow
-from scd_edge.training.light import relight
+from scd_edge.io.images import resize, size_of, working_size
+from scd_edge.learning.data.batches import WARP_REACH_PX
+from scd_edge.learning.data.datasets import Selection, labelled_sets
+from scd_edge.learning.data.geometry import follow, random_flow
+from scd_edge.learning.data.light import relight
+from scd_edge.learning.models.checkpoint import load_checkpoint
 
 PAIRS_PER_SET = 8
 

@@ -17,13 +17,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from scd_edge import Detector
-from scd_edge.images import read_rgb, resize, size_of, working_size
-from scd_edge.pairs import Pair
-from scd_edge.scoring import score_set
-from scd_edge.training.objects import ObjectLibrary
-from scd_edge.training.recipe import TrainingRecipe
-from scd_edge.training.scenes import find_scenes
-from scd_edge.training.validation import with_object
+from scd_edge.io.images import read_rgb, resize, size_of, working_size
+from scd_edge.io.pairs import Pair
+from scd_edge.learning.data.objects import ObjectLibrary
+from scd_edge.learning.data.scenes import find_scenes
+from scd_edge.learning.evaluation.scoring import score_set
+from scd_edge.learning.training.recipe import TrainingRecipe
+from scd_edge.learning.training.validation import with_object
 
 PAIRS = 120
 

@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 from servers import Run, mediamtx
 
-from scd_edge.sources.demo import DemoScene
+from scd_edge.io.sources.demo import DemoScene
 
 CAMERAS, FPS, LOOP_S = 8, 15, 60
 KILL_EVERY_MIN, DOWN_S = 4, 20

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from scd_edge import Detector
-from scd_edge.catalogue import find_weights
-from scd_edge.models.checkpoint import load_checkpoint
+from scd_edge.inference.catalogue import find_weights
+from scd_edge.learning.models.checkpoint import load_checkpoint
 
 pytestmark = pytest.mark.benchmark(group="a 512x512 frame", warmup=True, min_rounds=100)
 

@@ -15,19 +15,19 @@ import pytest
 import table4
 import torch
 
-from scd_edge.backends import BUNDLE_BACKENDS
-from scd_edge.backends.onnx_runtime import OnnxRuntimeBackend, has_cuda
-from scd_edge.backends.pytorch import TorchBackend, TorchGraphBackend
-from scd_edge.bundle import Bundle, write_bundle
-from scd_edge.catalogue import find_weights, shipped_weights
-from scd_edge.export.calibration import calibrate, shipped_calibration
-from scd_edge.export.cost import count_cost
-from scd_edge.export.exporter import bundle_files
-from scd_edge.export.parity import collect_answers
-from scd_edge.export.samples import drawn_pairs, labelled_pairs
-from scd_edge.export.tracing import trace
-from scd_edge.models import MODELS
-from scd_edge.models.checkpoint import load_checkpoint, untrained_checkpoint
+from scd_edge.inference.backends import BUNDLE_BACKENDS
+from scd_edge.inference.backends.onnx_runtime import OnnxRuntimeBackend, has_cuda
+from scd_edge.inference.bundle import Bundle, write_bundle
+from scd_edge.inference.catalogue import find_weights, shipped_weights
+from scd_edge.learning.export.calibration import calibrate, shipped_calibration
+from scd_edge.learning.export.cost import count_cost
+from scd_edge.learning.export.exporter import bundle_files
+from scd_edge.learning.export.parity import collect_answers
+from scd_edge.learning.export.samples import drawn_pairs, labelled_pairs
+from scd_edge.learning.export.tracing import trace
+from scd_edge.learning.models import MODELS
+from scd_edge.learning.models.checkpoint import load_checkpoint, untrained_checkpoint
+from scd_edge.learning.torch_backend import TorchBackend, TorchGraphBackend
 
 SIDE = 512
 PRECISIONS = ("fp32", "fp16", "int8")

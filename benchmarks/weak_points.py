@@ -1,6 +1,6 @@
 """Draws scenes that are hard for the default model, and a sheet of what it makes of them.
 
-python benchmarks/weak_points.py docs/weak-points.jpg
+python benchmarks/weak_points.py docs/results/weak-points.jpg
 """
 
 import subprocess
@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from scd_edge.sources.demo import BOX_XYWH, DemoScene
+from scd_edge.io.sources.demo import BOX_XYWH, DemoScene
 
 SHEET_WIDTH = 960
 

@@ -1,4 +1,4 @@
-# A site for `scd-run --config`. docs/config.md lists every key.
+# A site for `scd-run --config`. docs/reference/config.md lists every key.
 defaults:
   dwell: 30
   user: viewer

@@ -7,8 +7,10 @@ from scd_edge.errors import InputError, ModelError, ScdError
 
 if TYPE_CHECKING:
     from scd_edge import hamming
-    from scd_edge.change import Change, Region
-    from scd_edge.detector import Detector, Signature
+    from scd_edge.detection.change import Change, Region
+    from scd_edge.detection.detector import Detector, Signature
+
+    __version__: str
 
 __all__ = [
     "Change",
@@ -22,10 +24,17 @@ __all__ = [
 ]
 
 # Imported on first use, so that `scd --help` does not wait for OpenCV.
-_HOMES = {"Change": "change", "Region": "change", "Detector": "detector", "Signature": "detector"}
+_HOMES = {
+    "Change": "detection.change",
+    "Region": "detection.change",
+    "Detector": "detection.detector",
+    "Signature": "detection.detector",
+}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("scd-edge")
     if name == "hamming":
         return import_module("scd_edge.hamming")
     if name in _HOMES:

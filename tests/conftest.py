@@ -9,8 +9,8 @@ from media import save_image
 from servers import HttpPeer, Run, program
 
 from scd_edge import Detector
-from scd_edge.catalogue import exports_folder
-from scd_edge.sources.demo import DemoScene
+from scd_edge.inference.catalogue import exports_folder
+from scd_edge.io.sources.demo import DemoScene
 
 NEED_THE_EXTRAS = [
     *("adapt_command", "backends", "engine_builds", "export_command", "graph_check", "lswvanet"),

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from scd_edge.sources.demo import BOX_XYWH, HEIGHT, WIDTH, DemoScene
+from scd_edge.io.sources.demo import BOX_XYWH, HEIGHT, WIDTH, DemoScene
 
 # What the first release wrote: its scd-nano, without the GPU's graphs, and a camera's store.
 FORMAT_1 = Path(__file__).parent / "format-1"

@@ -25,7 +25,7 @@ from commands import command_line
 from media import BOX_WINDOW
 from PIL import Image
 
-from scd_edge.sources.demo import DemoScene
+from scd_edge.io.sources.demo import DemoScene
 
 # A proxy in the environment must not carry loopback requests elsewhere.
 _opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -9,10 +9,10 @@ from commands import new_changes, refusal, succeed
 from media import demo_frames, drawn_place, save_image, save_video
 
 from scd_edge import Detector
-from scd_edge.catalogue import find_weights
-from scd_edge.models.checkpoint import load_checkpoint
-from scd_edge.training import site
-from scd_edge.training.footage import read_footage
+from scd_edge.inference.catalogue import find_weights
+from scd_edge.learning.data.footage import read_footage
+from scd_edge.learning.models.checkpoint import load_checkpoint
+from scd_edge.learning.training import site
 
 
 def with_screen(yard, seed):

@@ -12,12 +12,12 @@ from commands import attempt, refusal, succeed
 from media import box_mask, f1
 
 from scd_edge import Detector
-from scd_edge.backends.onnx_runtime import has_cuda
-from scd_edge.backends.pytorch import TorchBackend
-from scd_edge.catalogue import find_weights
-from scd_edge.images import resize
-from scd_edge.models.checkpoint import load_checkpoint
-from scd_edge.scoring import overlap
+from scd_edge.inference.backends.base import overlap
+from scd_edge.inference.backends.onnx_runtime import has_cuda
+from scd_edge.inference.catalogue import find_weights
+from scd_edge.io.images import resize
+from scd_edge.learning.models.checkpoint import load_checkpoint
+from scd_edge.learning.torch_backend import TorchBackend
 
 
 def needs(present, what):
@@ -80,10 +80,11 @@ def test_the_contract(case, model, request, monkeypatch, empty_yard, yard_with_b
 def test_auto_races_the_cpu_back_ends_once_and_takes_the_faster(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr(
-        "scd_edge.backends.race._frame_time_ms", lambda backend: 1 + (backend.name != "openvino")
+        "scd_edge.inference.backends.autotune._frame_time_ms",
+        lambda backend: 1 + (backend.name != "openvino"),
     )
     assert Detector().backend.name == "openvino"
-    monkeypatch.delattr("scd_edge.backends.race._frame_time_ms")
+    monkeypatch.delattr("scd_edge.inference.backends.autotune._frame_time_ms")
     assert "2 ms on onnxruntime and 1 ms on openvino" in Detector().backend.reason
 
 

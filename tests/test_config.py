@@ -7,9 +7,9 @@ import pytest
 from commands import refusal, succeed
 
 from scd_edge import InputError
-from scd_edge.addresses import name_for, split_address, with_login
-from scd_edge.config import Site
-from scd_edge.settings import read_recipe
+from scd_edge.io.addresses import name_for, split_address, with_login
+from scd_edge.io.settings import read_recipe
+from scd_edge.service.config import Site
 
 SITE = """\
 defaults:

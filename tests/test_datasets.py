@@ -10,9 +10,9 @@ from media import box_mask, f1, save_image, save_labelled_pair
 from PIL import Image
 
 from scd_edge import InputError
-from scd_edge.datasets import Selection, labelled_sets
-from scd_edge.training.recipe import TrainingRecipe
-from scd_edge.training.scenes import find_scenes, keep_labels, split_scenes
+from scd_edge.learning.data.datasets import Selection, labelled_sets
+from scd_edge.learning.data.scenes import find_scenes, keep_labels, split_scenes
+from scd_edge.learning.training.recipe import TrainingRecipe
 
 MASK = box_mask()
 

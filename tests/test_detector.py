@@ -10,8 +10,8 @@ from media import BOX, box_mask, f1
 from PIL import Image
 
 from scd_edge import Detector, InputError, ModelError
-from scd_edge.catalogue import SHIPPED
-from scd_edge.images import working_size
+from scd_edge.inference.catalogue import SHIPPED
+from scd_edge.io.images import working_size
 
 
 def test_finds_the_box_and_ignores_the_dusk(detector, empty_yard, yard_with_box):
@@ -113,7 +113,7 @@ def test_a_spoiled_bundle_is_refused(tmp_path, name, spoil, message):
 
 
 def test_a_back_end_that_computes_wrongly_is_refused(monkeypatch):
-    from scd_edge.backends.onnx_runtime import OnnxRuntimeBackend
+    from scd_edge.inference.backends.onnx_runtime import OnnxRuntimeBackend
 
     true_encoder = OnnxRuntimeBackend.run_encoder
     monkeypatch.setattr(OnnxRuntimeBackend, "run_encoder", lambda *args: 0 * true_encoder(*args))
@@ -123,8 +123,9 @@ def test_a_back_end_that_computes_wrongly_is_refused(monkeypatch):
 
 def test_the_runtime_never_imports_pytorch(photos):
     program = (
-        "import sys, scd_edge.cli, scd_edge.watch.site, scd_edge.web.server;"
-        "import scd_edge.survey.report, scd_edge.survey.pairing, scd_edge.evaluation;"
+        "import sys, scd_edge.cli, scd_edge.service.site, scd_edge.service.web.server;"
+        "import scd_edge.survey.report, scd_edge.survey.pairing;"
+        "import scd_edge.learning.evaluation.evaluator;"
         "scd_edge.Detector().compare(*sys.argv[1:]);"
         "assert not {'torch', 'onnx', 'timm'} & set(sys.modules)"
     )

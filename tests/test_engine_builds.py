@@ -5,15 +5,15 @@ from itertools import product
 import pytest
 
 from scd_edge import ModelError
-from scd_edge.backends.engines import Profile, build_plan
-from scd_edge.bundle import Bundle
-from scd_edge.catalogue import SHIPPED
-from scd_edge.export.calibration import calibrate
-from scd_edge.export.graphs import build_graph
-from scd_edge.export.samples import drawn_pairs
-from scd_edge.export.tracing import trace
-from scd_edge.models import MODELS
-from scd_edge.models.checkpoint import untrained_checkpoint
+from scd_edge.inference.backends.engines import Profile, build_plan
+from scd_edge.inference.bundle import Bundle
+from scd_edge.inference.catalogue import SHIPPED
+from scd_edge.learning.export.calibration import calibrate
+from scd_edge.learning.export.graphs import build_graph
+from scd_edge.learning.export.samples import drawn_pairs
+from scd_edge.learning.export.tracing import trace
+from scd_edge.learning.models import MODELS
+from scd_edge.learning.models.checkpoint import untrained_checkpoint
 
 trt = pytest.importorskip("tensorrt_rtx_bindings", reason="TensorRT-RTX is for x86-64 Linux")
 SIZES = (384, 672), (128, 224)

@@ -4,8 +4,8 @@ from commands import json_lines, refusal, succeed
 from media import box_mask, f1, save_image, save_labelled_pair
 
 from scd_edge import InputError
-from scd_edge.masks import read_mask
-from scd_edge.scoring import mean_f1, score_set
+from scd_edge.learning.data.masks import read_mask
+from scd_edge.learning.evaluation.scoring import mean_f1, score_set
 
 
 def test_f1_is_averaged_over_pairs_and_skips_unscored_pixels():

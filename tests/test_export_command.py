@@ -12,13 +12,13 @@ from commands import json_lines, new_changes, refusal, succeed
 from media import BOX, FORMAT_1, box_mask, demo_frames, f1, save_labelled_pair, save_video
 
 from scd_edge import Detector, InputError, ModelError
-from scd_edge.bundle import Bundle
-from scd_edge.catalogue import SHIPPED, find_weights, shipped_weights
-from scd_edge.export import exporter, graphs
-from scd_edge.export.recipe import ExportRecipe
-from scd_edge.export.tracing import element_types
-from scd_edge.models.checkpoint import load_checkpoint
-from scd_edge.settings import read_recipe
+from scd_edge.inference.bundle import Bundle
+from scd_edge.inference.catalogue import SHIPPED, find_weights, shipped_weights
+from scd_edge.io.settings import read_recipe
+from scd_edge.learning.export import exporter, graphs
+from scd_edge.learning.export.recipe import ExportRecipe
+from scd_edge.learning.export.tracing import element_types
+from scd_edge.learning.models.checkpoint import load_checkpoint
 
 PARTS = ("encoder", "comparer")
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from media import save_image
 
-from scd_edge.config import CameraSettings
-from scd_edge.sources import open_source
+from scd_edge.io.sources import open_source
+from scd_edge.io.sources.settings import SourceSettings
 
 HOUR, DAY = 3600, 86400
 
@@ -27,6 +27,6 @@ HOUR, DAY = 3600, 86400
 def test_names_give_order_and_times(tmp_path, names, times):
     for index, name in enumerate(names):
         save_image(np.full((4, 4), index, np.uint8), tmp_path / f"{name}.png")
-    source = open_source(CameraSettings(source=str(tmp_path), interval=7))
+    source = open_source(str(tmp_path), SourceSettings(interval=7))
     assert [(frame.rgb.max(), frame.time_s) for frame in source.frames()] == list(enumerate(times))
     assert not source.counts["skipped"]

@@ -2,7 +2,7 @@ import onnx
 import pytest
 
 from scd_edge import ModelError
-from scd_edge.export.lint import check_for_tensorrt
+from scd_edge.learning.export.lint import check_for_tensorrt
 
 QUANTISED = "q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)"
 

@@ -14,7 +14,7 @@ from commands import json_lines, new_changes, on_terminal, refusal, succeed
 from media import BOX, FORMAT_1, save_image
 from servers import story
 
-from scd_edge.sources.demo import DemoScene
+from scd_edge.io.sources.demo import DemoScene
 
 START = datetime(2026, 3, 1)
 AROUND_BOX = "0.5,0.6,0.8,0.9"

@@ -23,8 +23,7 @@ from servers import (
     wait_until,
 )
 
-from scd_edge.config import CameraSettings
-from scd_edge.sources import Frame, open_source
+from scd_edge.io.sources import Frame, open_source
 
 PASSWORD = "hunter#2@x"
 
@@ -118,7 +117,7 @@ def test_a_cameras_certificate_is_checked(start, tmp_path, monkeypatch, scheme):
         run.stop()
 
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
-        source = open_source(CameraSettings(source=url))
+        source = open_source(url)
         stack.callback(source.close)
         assert isinstance(next(source.frames()), Frame)
 
@@ -144,7 +143,7 @@ def test_a_recording_that_hangs_does_not_keep_the_run_from_stopping(start):
 
 
 def test_a_slow_reader_gets_the_newest_frame(peer):
-    source = open_source(CameraSettings(source=f"{peer.url}/mjpeg"))
+    source = open_source(f"{peer.url}/mjpeg")
     frames = source.frames()
     next(frames)
     time.sleep(1)
@@ -170,8 +169,7 @@ def test_after_lost_packets_nothing_is_shown_until_a_key_frame(peer, tmp_path, e
     cut = len(whole) // 188 // 3 * 188
     (tmp_path / "holed.ts").write_bytes(whole[:cut] + whole[cut + 20 * 188 :])
     clean, shown = (
-        [frame.rgb for frame in open_source(CameraSettings(source=name)).frames()]
-        for name in ("whole.ts", "holed.ts")
+        [frame.rgb for frame in open_source(name).frames()] for name in ("whole.ts", "holed.ts")
     )
     assert 10 < len(shown) < len(clean)
     assert {frame.tobytes() for frame in shown} <= {frame.tobytes() for frame in clean}
@@ -211,7 +209,7 @@ def test_a_csi_camera_is_nvidias_pipeline_and_its_chatter_is_no_video(tmp_path, 
     )
     launcher.chmod(0o755)
     monkeypatch.setenv("PATH", f"{launcher.parent}:{Path(shutil.which('tee')).parent}")
-    source = open_source(CameraSettings(source="csi://1"))
+    source = open_source("csi://1")
     frame = next(source.frames())
     source.close()
     assert (source.name, isinstance(frame, Frame) and frame.rgb.shape) == ("csi1", (48, 64, 3))
@@ -220,7 +218,7 @@ def test_a_csi_camera_is_nvidias_pipeline_and_its_chatter_is_no_video(tmp_path, 
 
 def test_a_pipeline_may_have_any_width():
     program("gst-launch-1.0")
-    source = open_source(CameraSettings(source="videotestsrc ! video/x-raw,width=854,height=480"))
+    source = open_source("videotestsrc ! video/x-raw,width=854,height=480")
     frame = next(source.frames())
     source.close()
     assert frame.rgb.shape == (480, 856, 3)

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from scd_edge.export.cost import count_cost
-from scd_edge.models import MODELS, create_model
-from scd_edge.models.base import Batch, Lesson
-from scd_edge.models.checkpoint import untrained_checkpoint
-from scd_edge.models.losses import contrastive_loss
-from scd_edge.models.lswvam import PARTS, PartConvolutions
-from scd_edge.models.rounding import round_filters
-from scd_edge.models.sfsl import Sfsl
+from scd_edge.learning.export.cost import count_cost
+from scd_edge.learning.models import MODELS, create_model
+from scd_edge.learning.models.base import Batch, Lesson
+from scd_edge.learning.models.checkpoint import untrained_checkpoint
+from scd_edge.learning.models.losses import contrastive_loss
+from scd_edge.learning.models.lswvam import PARTS, PartConvolutions
+from scd_edge.learning.models.rounding import round_filters
+from scd_edge.learning.models.sfsl import Sfsl
 
 
 def cell_loss(distance, label, gamma):

@@ -4,14 +4,14 @@ import cv2
 import numpy as np
 import pytest
 
-from scd_edge.config import CameraSettings
 from scd_edge.monitor import Monitor, Observation
 from scd_edge.monitor.changes import Changes
 from scd_edge.monitor.health import BLURRED_BELOW, Health, Pulse, examine
 from scd_edge.monitor.match import View
 from scd_edge.monitor.monitor import Verdict
 from scd_edge.monitor.references import References
-from scd_edge.watch.areas import zones_on_grid
+from scd_edge.service.areas import zones_on_grid
+from scd_edge.service.config import CameraSettings
 
 SHAPE = (40, 40, 16)
 PICTURE = np.random.default_rng(0).integers(0, 256, (320, 320, 3), np.uint8)

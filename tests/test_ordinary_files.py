@@ -27,9 +27,9 @@ from media import (
 from PIL import Image, ImageOps
 
 from scd_edge import InputError
-from scd_edge.images import read_photo, read_rgb
-from scd_edge.sources.demo import DemoScene
-from scd_edge.sources.video import VideoFile
+from scd_edge.io.images import read_photo, read_rgb
+from scd_edge.io.sources.demo import DemoScene
+from scd_edge.io.sources.video import VideoFile
 from scd_edge.survey.positions import read_position
 
 ORIENTATION = 0x0112

@@ -11,9 +11,9 @@ from commands import json_lines, new_changes, refusal, succeed
 from media import BOX, box_mask, demo_frames, f1, save_labelled_pair, save_video
 
 from scd_edge import Detector, InputError
-from scd_edge.catalogue import find_weights
-from scd_edge.models.checkpoint import load_checkpoint
-from scd_edge.scoring import overlap
+from scd_edge.inference.backends.base import overlap
+from scd_edge.inference.catalogue import find_weights
+from scd_edge.learning.models.checkpoint import load_checkpoint
 
 pytestmark = pytest.mark.slow
 

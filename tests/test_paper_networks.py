@@ -14,17 +14,17 @@ from commands import refusal, succeed
 from torch.nn import functional
 
 from scd_edge import ModelError
-from scd_edge.export.cost import count_cost
-from scd_edge.models import create_model, pyramid
-from scd_edge.models.authors import Unrevealed, read_dr_tanet
-from scd_edge.models.checkpoint import load_checkpoint
-from scd_edge.models.hashscd import aggregate, view_contrast
-from scd_edge.models.layers import unit_length
-from scd_edge.models.losses import end_point_error, focal_loss
-from scd_edge.models.matching import GlobalCorrelation, LocalCorrelation, warp
-from scd_edge.models.window import Window
-from scd_edge.training.geometry import follow, random_flow
-from scd_edge.training.objectives import barlow_twins_loss, edge_aware_smoothness
+from scd_edge.learning.data.geometry import follow, random_flow
+from scd_edge.learning.export.cost import count_cost
+from scd_edge.learning.models import create_model, pyramid
+from scd_edge.learning.models.authors import Unrevealed, read_dr_tanet
+from scd_edge.learning.models.checkpoint import load_checkpoint
+from scd_edge.learning.models.hashscd import aggregate, view_contrast
+from scd_edge.learning.models.layers import unit_length
+from scd_edge.learning.models.losses import end_point_error, focal_loss
+from scd_edge.learning.models.matching import GlobalCorrelation, LocalCorrelation, warp
+from scd_edge.learning.models.window import Window
+from scd_edge.learning.training.objectives import barlow_twins_loss, edge_aware_smoothness
 
 
 def neighbours(maps, radius_y, radius_x):

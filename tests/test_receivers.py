@@ -11,8 +11,8 @@ from jinja2 import Template
 from paho.mqtt import client as paho
 from servers import mosquitto, self_signed, story, wait_until
 
-from scd_edge.config import MqttSettings, Site
-from scd_edge.sinks.mqtt import Mqtt
+from scd_edge.service.config import MqttSettings, Site
+from scd_edge.service.receivers.mqtt import Mqtt
 
 
 class Listener:

@@ -12,7 +12,7 @@ from media import BOX, cut_off, demo_frames, save_image, save_video
 from PIL import ExifTags, Image
 from servers import Yard, story
 
-from scd_edge.drawing import RED
+from scd_edge.detection.drawing import RED
 
 
 @pytest.fixture(scope="module")

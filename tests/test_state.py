@@ -16,7 +16,7 @@ from commands import command_line, json_lines, patched_run, refusal, succeed
 from media import FORMAT_1
 from servers import story, wait_until
 
-from scd_edge.store.packing import from_jpeg, unpack_memory
+from scd_edge.service.store.packing import from_jpeg, unpack_memory
 
 STATE = ("--state", "state")
 STORE = Path("state/yard/store.sqlite")

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from scd_edge import Detector, ModelError
-from scd_edge.catalogue import cache_folder
 from scd_edge.cli.export import export
+from scd_edge.inference.catalogue import cache_folder
 
 
 def start():

@@ -5,12 +5,12 @@ import pytest
 from commands import json_lines, new_changes, succeed
 from media import BOX_WINDOW, save_image
 
-from scd_edge.images import list_images, read_rgb, resize, size_of, working_size
-from scd_edge.sources.demo import DemoScene
+from scd_edge.io.images import list_images, read_rgb, resize, size_of, working_size
+from scd_edge.io.sources.demo import DemoScene
 
 FRAMES_A_PHOTO, INTERVAL_S = 4, 16
 PLACE_XY = (0.5, 0.7)
-# With the counts that docs/watching.md gives. An aircraft crosses one test camera's sky.
+# With the counts that docs/reference/watching.md gives. An aircraft crosses one test camera's sky.
 TEST_CAMERAS = {"cam1024x737": 1, "cam800x458": 0}
 TRAINING_CAMERAS = {
     "cam1280x700": 34,

@@ -5,15 +5,15 @@ from commands import json_lines, refusal, succeed
 from media import FORMAT_1, box_mask, demo_frames, drawn_place, f1, save_image, save_labelled_pair
 
 from scd_edge import Detector, ModelError
-from scd_edge.catalogue import find_weights
-from scd_edge.models import checkpoint
-from scd_edge.models.checkpoint import load_checkpoint
-from scd_edge.settings import read_recipe
-from scd_edge.training import trainer
-from scd_edge.training.batches import Batches
-from scd_edge.training.passers import passers_in
-from scd_edge.training.recipe import TrainingRecipe
-from scd_edge.training.scenes import find_scenes, split_scenes
+from scd_edge.inference.catalogue import find_weights
+from scd_edge.io.settings import read_recipe
+from scd_edge.learning.data.batches import Batches
+from scd_edge.learning.data.passers import passers_in
+from scd_edge.learning.data.scenes import find_scenes, split_scenes
+from scd_edge.learning.models import checkpoint
+from scd_edge.learning.models.checkpoint import load_checkpoint
+from scd_edge.learning.training import trainer
+from scd_edge.learning.training.recipe import TrainingRecipe
 
 QUICK = TrainingRecipe(steps=6, batch_pairs=2, crop_px=64)
 FORMAT_1_SETTINGS = [

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import typer
 
-from scd_edge.addresses import without_secrets
+import scd_edge
 from scd_edge.cli.adapt import adapt
 from scd_edge.cli.compare import compare
 from scd_edge.cli.console import report_error, show_log
@@ -24,6 +24,7 @@ from scd_edge.cli.models import models
 from scd_edge.cli.run import run
 from scd_edge.cli.train import train
 from scd_edge.errors import ScdError
+from scd_edge.io.addresses import without_secrets
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
@@ -53,6 +54,9 @@ def main_export() -> NoReturn:
 
 
 def _invoke(program: str, commands: dict[str, Callable[..., None]], args: list[str]) -> NoReturn:
+    if args == ["--version"]:
+        print(f"scd-edge {scd_edge.__version__}")
+        sys.exit(0)
     # Searching the libraries' own objects for garbage, as they load and at exit, finds none.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from scd_edge.catalogue import DEFAULT_MODEL, find_weights
 from scd_edge.cli.console import progress_bar
 from scd_edge.errors import InputError, needs_extra
+from scd_edge.inference.catalogue import DEFAULT_MODEL, find_weights
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +31,13 @@ def adapt(
     seed: Annotated[int | None, Option(show_default="0")] = None,
 ) -> None:
     """Teach the default model one site's light and weather, with no labels."""
-    from scd_edge.settings import read_recipe
+    from scd_edge.io.settings import read_recipe
 
     if not footage.exists():
         raise InputError(f"{footage} does not exist; check the path")
     with needs_extra("export"):
-        from scd_edge.models.checkpoint import load_checkpoint
-        from scd_edge.training import site
+        from scd_edge.learning.models.checkpoint import load_checkpoint
+        from scd_edge.learning.training import site
 
     options = {"false_alarm_rate": false_alarm_rate, "steps": steps, "seed": seed}
     settings = read_recipe(site.Adaptation, None, **options)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.cli.console import progress_bar, report_error
 from scd_edge.cli.options import AlignOption, BackendOption, ModelOption, ThresholdOption, announce
 from scd_edge.errors import InputError
+from scd_edge.inference.catalogue import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from scd_edge.survey.inputs import Inputs, PhotoPair
@@ -43,7 +43,7 @@ def compare(
     threshold: ThresholdOption = None,
 ) -> None:
     """Find what changed between two photos, two folders of photos, or two videos of one route."""
-    from scd_edge.backends.base import threads_for_each
+    from scd_edge.inference.backends.base import threads_for_each
     from scd_edge.survey.inputs import VIDEO_SUFFIXES, find_inputs
     from scd_edge.survey.workers import MOST_THREADS, DetectorChoice, start_workers
 

@@ -24,13 +24,13 @@ def convert(
     ] = None,
 ) -> None:
     """Turn a DR-TANet checkpoint into one of ours. No code in the file is run."""
-    from scd_edge.settings import read_recipe
+    from scd_edge.io.settings import read_recipe
 
     if out.suffix != ".safetensors":
         raise InputError(f"--out is {out}; end its name in .safetensors")
     with needs_extra("train"):
-        from scd_edge.models.authors import Unrevealed, read_dr_tanet
-        from scd_edge.models.checkpoint import WeightsInfo, save_checkpoint
+        from scd_edge.learning.models.authors import Unrevealed, read_dr_tanet
+        from scd_edge.learning.models.checkpoint import WeightsInfo, save_checkpoint
 
     told = {"chva": chva, "heads": heads, "changed_class": changed_class, "pixels": pixels}
     network = read_dr_tanet(checkpoint, read_recipe(Unrevealed, None, **told))

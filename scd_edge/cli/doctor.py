@@ -5,7 +5,7 @@ from typer import Exit
 
 def doctor() -> None:
     """Show what is installed, and what is wrong. The exit status is 1 if anything is."""
-    from scd_edge.doctor import examine
+    from scd_edge.service.doctor import examine
 
     healthy = True
     for finding in examine():

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.cli.console import progress_bar
 from scd_edge.cli.options import (
     AlignOption,
@@ -19,13 +18,14 @@ from scd_edge.cli.options import (
     announce,
 )
 from scd_edge.errors import InputError, needs_extra
+from scd_edge.inference.catalogue import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from numpy import ndarray
 
-    from scd_edge.datasets import DataSet
-    from scd_edge.detector import Detector
-    from scd_edge.scoring import SetScore
+    from scd_edge.detection.detector import Detector
+    from scd_edge.learning.data.datasets import DataSet
+    from scd_edge.learning.evaluation.scoring import SetScore
 
 log = logging.getLogger(__name__)
 
@@ -48,18 +48,18 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
 ) -> None:
     """Score a model on labelled pairs."""
-    from scd_edge.datasets import Selection, labelled_sets
-    from scd_edge.detector import Detector
-    from scd_edge.evaluation import save_worst_pairs
-    from scd_edge.files import write_whole
-    from scd_edge.scoring import PROTOCOLS, mean_f1
-    from scd_edge.settings import read_recipe
+    from scd_edge.detection.detector import Detector
+    from scd_edge.io.files import write_whole
+    from scd_edge.io.settings import read_recipe
+    from scd_edge.learning.data.datasets import Selection, labelled_sets
+    from scd_edge.learning.evaluation.evaluator import save_worst_pairs
+    from scd_edge.learning.evaluation.scoring import PROTOCOLS, mean_f1
 
     if protocol not in PROTOCOLS:
         raise InputError(f"there is no protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}")
     if out:
         with needs_extra("train"):
-            from scd_edge import plots
+            from scd_edge.learning.evaluation import plots
     sets = labelled_sets(
         data, read_recipe(Selection, None, split=split, fold=fold, changed=changed)
     )
@@ -83,7 +83,7 @@ def evaluate(
 
 
 def _score(detector: "Detector", found: "DataSet") -> "SetScore":
-    from scd_edge.evaluation import score_pairs
+    from scd_edge.learning.evaluation.evaluator import score_pairs
 
     with progress_bar(found.name, len(found.pairs)) as report:
         return score_pairs(detector, found.pairs, lambda done: report(done, ""))

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from typer import Option
 
-from scd_edge.catalogue import SHIPPED, exports_folder, find_weights, shipped_weights
 from scd_edge.errors import InputError, ScdError, needs_extra
+from scd_edge.inference.catalogue import SHIPPED, exports_folder, find_weights, shipped_weights
 
 log = logging.getLogger(__name__)
 
@@ -36,16 +36,16 @@ def export(
     ] = False,
 ) -> None:
     """Write a model as a bundle of ONNX graphs, checked against PyTorch."""
-    from scd_edge.export.recipe import ExportRecipe
-    from scd_edge.settings import read_recipe
+    from scd_edge.io.settings import read_recipe
+    from scd_edge.learning.export.recipe import ExportRecipe
 
     settings = read_recipe(ExportRecipe, recipe, model=model, precision=precision, imgsz=imgsz)
     if timing_only and weights:
         raise InputError("--timing-only makes random weights; drop it, or drop --weights")
     with needs_extra("export"):
-        from scd_edge.export import exporter
-        from scd_edge.models import model_class
-        from scd_edge.models.checkpoint import load_checkpoint, untrained_checkpoint
+        from scd_edge.learning.export import exporter
+        from scd_edge.learning.models import model_class
+        from scd_edge.learning.models.checkpoint import load_checkpoint, untrained_checkpoint
 
     model_class(settings.model)
     if not (timing_only or weights or settings.model in shipped_weights()):
@@ -80,7 +80,7 @@ def export(
 
 
 def _build_engines(folder: Path) -> None:
-    from scd_edge.backends import open_backend
+    from scd_edge.inference.backends import open_backend
 
     later = "the first run on a machine with TensorRT will build the engines"
     if not find_spec("tensorrt"):

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from scd_edge.catalogue import state_folder
 from scd_edge.errors import InputError
-from scd_edge.spreadsheet import as_csv
+from scd_edge.inference.catalogue import state_folder
+from scd_edge.io.spreadsheet import as_csv
 
 if TYPE_CHECKING:
-    from scd_edge.change import Box
+    from scd_edge.detection.change import Box
 
 Row = dict[str, Any]
 EDGES = ("x0", "y0", "x1", "y1")
@@ -41,8 +41,8 @@ def history(
     ] = None,
 ) -> None:
     """Tell when a region changed, what differs between dates, or when it looked like a picture."""
-    from scd_edge.store.database import Database, find_store
-    from scd_edge.store.history import History
+    from scd_edge.service.history import History
+    from scd_edge.service.store.database import Database, find_store
 
     output = output or ("table" if sys.stdout.isatty() else "json")
     if output not in FORMATS:
@@ -53,7 +53,7 @@ def history(
     database = Database(find_store((state or state_folder()).expanduser(), camera), writer=False)
     past, rows = History(database), list[Row]()
     if events:
-        from scd_edge.store.state import State
+        from scd_edge.service.store.state import State
 
         columns = ["id", "kind", "since", "ended", "outcome", "zones", *EDGES]
         for event in reversed(State(database).latest(-1)):
@@ -65,7 +65,7 @@ def history(
                 rows.append(dict(zip(columns, values, strict=True)))
         rows.sort(key=lambda row: row["since"])
     elif like:
-        from scd_edge.images import read_rgb
+        from scd_edge.io.images import read_rgb
 
         columns = ["time", "distance"]
         for moment, distance in past.most_like(read_rgb(like), box, top):

@@ -23,14 +23,14 @@ def label_study(
     assignments: SetOption = None,
 ) -> None:
     """Compare pretraining with ImageNet alone, on fractions of the labels, and plot it."""
-    from scd_edge.datasets import Selection, labelled_sets
-    from scd_edge.files import write_whole
-    from scd_edge.scoring import PROTOCOLS
-    from scd_edge.settings import read_recipe
+    from scd_edge.io.files import write_whole
+    from scd_edge.io.settings import read_recipe
+    from scd_edge.learning.data.datasets import Selection, labelled_sets
+    from scd_edge.learning.evaluation.scoring import PROTOCOLS
 
     with needs_extra("train"):
-        from scd_edge import plots
-        from scd_edge.training.label_study import Study, run_study
+        from scd_edge.learning.evaluation import plots
+        from scd_edge.learning.training.label_study import Study, run_study
 
     study = read_recipe(Study, recipe, **assigned(assignments, fold=fold, changed=changed))
     tests = labelled_sets(test, Selection(fold=study.fold, changed=study.changed))

@@ -1,12 +1,12 @@
 """`scd models`"""
 
-from scd_edge.catalogue import named_bundles, shipped_weights
 from scd_edge.errors import ModelError
+from scd_edge.inference.catalogue import named_bundles, shipped_weights
 
 
 def models() -> None:
     """List the names that --model takes on this machine."""
-    from scd_edge.bundle import Bundle
+    from scd_edge.inference.bundle import Bundle
 
     rows = {name: f"after: scd-export --model {name}" for name in shipped_weights()}
     for name, folder in named_bundles().items():

@@ -9,7 +9,7 @@ from typer import Option
 from scd_edge.errors import InputError
 
 if TYPE_CHECKING:
-    from scd_edge.detector import Detector
+    from scd_edge.detection.detector import Detector
 
 log = logging.getLogger(__name__)
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from scd_edge.catalogue import DEFAULT_MODEL
 from scd_edge.cli.options import BACKEND_HELP, MODEL_HELP, ThresholdOption, announce
 from scd_edge.errors import InputError
+from scd_edge.inference.catalogue import DEFAULT_MODEL
 
 if TYPE_CHECKING:
-    from scd_edge.config import CameraSettings, Site
-    from scd_edge.sources import Source
+    from scd_edge.io.sources import Source
+    from scd_edge.service.config import CameraSettings, Site
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +42,9 @@ def run(
     interval: Annotated[
         float | None, Option(help="Seconds between a folder's undated frames.", show_default="1")
     ] = None,
+    date_order: Annotated[
+        str | None, Option(help="ymd, dmy or mdy, where a folder's names do not settle it.")
+    ] = None,
     state: Annotated[
         Path | None,
         Option(help="Keep references, events and history here.", show_default="live sources only"),
@@ -60,14 +63,20 @@ def run(
     check: Annotated[bool, Option("--check", help="Check the settings, and stop.")] = False,
 ) -> None:
     """Watch cameras or recordings, and report what changes and stays changed."""
-    from scd_edge.backends.base import threads_for_each
-    from scd_edge.config import Site
-    from scd_edge.detector import Detector
-    from scd_edge.settings import read_recipe
-    from scd_edge.watch.models import Models
-    from scd_edge.watch.site import Watch, check_site
+    from scd_edge.detection.detector import Detector
+    from scd_edge.inference.backends.base import threads_for_each
+    from scd_edge.io.settings import read_recipe
+    from scd_edge.service.config import Site
+    from scd_edge.service.models import Models
+    from scd_edge.service.site import Watch, check_site
 
-    for_all = {"dwell": dwell, "min_area": min_area, "fps": fps, "interval": interval}
+    for_all = {
+        "dwell": dwell,
+        "min_area": min_area,
+        "fps": fps,
+        "interval": interval,
+        "date_order": date_order,
+    }
     site = read_recipe(
         Site,
         config,
@@ -80,7 +89,7 @@ def run(
         webhook={"url": webhook},
         web={"listen": listen, "token": os.environ.get("SCD_TOKEN") or None},
     )
-    overrides = {key: value for key, value in for_all.items() if value is not None}
+    overrides = {key: getattr(site.defaults, key) for key in for_all if for_all[key] is not None}
     cameras = [(name, c.model_copy(update=overrides)) for name, c in _cameras(site, camera or [])]
     save_video = _video_path([settings for _, settings in cameras], save_video)
     sources = _open_sources(cameras, every_frame=bool(save_video), is_service=bool(config))
@@ -108,8 +117,8 @@ def run(
 
 def _cameras(site: "Site", options: list[str]) -> list[tuple[str, "CameraSettings"]]:
     """Those of --camera, where a name alone picks one from the config file; else all in that."""
-    from scd_edge.config import CameraSettings
-    from scd_edge.sources import is_path
+    from scd_edge.io.sources import is_path
+    from scd_edge.service.config import CameraSettings
 
     cameras = [] if options else list(site.cameras.items())
     for text in options:
@@ -130,7 +139,7 @@ def _cameras(site: "Site", options: list[str]) -> list[tuple[str, "CameraSetting
 
 
 def _video_path(cameras: list["CameraSettings"], path: Path | None) -> Path | None:
-    from scd_edge.sources import is_path
+    from scd_edge.io.sources import is_path
 
     if len(cameras) > 1:
         if path:
@@ -145,10 +154,13 @@ def _video_path(cameras: list["CameraSettings"], path: Path | None) -> Path | No
 def _open_sources(
     cameras: list[tuple[str, "CameraSettings"]], every_frame: bool, is_service: bool
 ) -> list[tuple["Source", "CameraSettings"]]:
-    from scd_edge.sources import open_source
-    from scd_edge.sources.device import DeviceCamera
+    from scd_edge.io.sources import open_source
+    from scd_edge.io.sources.device import DeviceCamera
 
-    sources = [(open_source(settings, name, every_frame), settings) for name, settings in cameras]
+    sources = [
+        (open_source(settings.source.get_secret_value(), settings, name, every_frame), settings)
+        for name, settings in cameras
+    ]
     # Someone trying out one webcam wants to hear now. A site waits for its cameras to come.
     if len(sources) == 1 and not is_service and isinstance(sources[0][0], DeviceCamera):
         sources[0][0].require_present()

@@ -28,9 +28,9 @@ def train(
     assignments: SetOption = None,
 ) -> None:
     """Train a model, and choose its threshold on scenes that it has not seen."""
-    from scd_edge.catalogue import find_weights
-    from scd_edge.settings import read_recipe
-    from scd_edge.training.recipe import TrainingRecipe
+    from scd_edge.inference.catalogue import find_weights
+    from scd_edge.io.settings import read_recipe
+    from scd_edge.learning.training.recipe import TrainingRecipe
 
     overrides = assigned(
         assignments, model=model, steps=steps, seed=seed, fold=fold, changed=changed
@@ -38,8 +38,8 @@ def train(
     settings = read_recipe(TrainingRecipe, recipe, **overrides)
     weights_path = find_weights(weights) if weights else None
     with needs_extra("train"):
-        from scd_edge.models.checkpoint import load_checkpoint
-        from scd_edge.training import trainer
+        from scd_edge.learning.models.checkpoint import load_checkpoint
+        from scd_edge.learning.training import trainer
 
     start = load_checkpoint(weights_path) if weights_path else None
     if start and start.spec.name != settings.model:

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from scd_edge import hamming
-from scd_edge.change import Box, unit_box
-from scd_edge.images import resize
+from scd_edge.detection.change import Box, unit_box
+from scd_edge.io.images import resize
 
 
 def differing_share(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from scd_edge.change import Box
+from scd_edge.detection.change import Box
 
 Blindness = Literal["offline", "frozen", "too dark", "covered", "blurred", "moved", "unsteady"]
 EndReason = Literal["restored", "accepted", "reset", "unwatched"]

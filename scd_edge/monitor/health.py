@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from scd_edge.images import resize, size_of
+from scd_edge.io.images import resize, size_of
 from scd_edge.monitor.events import Blindness, CameraEvent, new_id
 
 # In grey levels of a thumbnail, which has no sensor noise left.

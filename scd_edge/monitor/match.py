@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from scd_edge import hamming
-from scd_edge.images import resize, size_of
+from scd_edge.io.images import resize, size_of
 from scd_edge.monitor.cells import cell_detail, grown, shifted
 from scd_edge.monitor.stillness import SAME_LOOK
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from scd_edge.change import Box
+from scd_edge.detection.change import Box
 from scd_edge.monitor.cells import grown
 from scd_edge.monitor.changes import Changes, OpenChange
 from scd_edge.monitor.events import Blindness, CameraEvent, ChangeEvent, Event

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from scd_edge import hamming
-from scd_edge.images import size_of
+from scd_edge.io.images import size_of
 from scd_edge.monitor.cells import cell_detail, differing_share, shifted, shrunk
 from scd_edge.monitor.match import Match, View
 from scd_edge.monitor.stillness import Stillness

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from pydantic import BaseModel
 
-from scd_edge.change import Change, Region, Verdict
-from scd_edge.drawing import overlay
+from scd_edge.detection.change import Change, Region, Verdict
+from scd_edge.detection.drawing import overlay
 from scd_edge.errors import InputError, ShapeError
-from scd_edge.files import write_whole
-from scd_edge.images import encoded, read_rgb, resize, size_of
+from scd_edge.io.files import write_whole
+from scd_edge.io.images import encoded, read_rgb, resize, size_of
 from scd_edge.survey.inputs import MASKS, OVERLAYS, PhotoPair
 from scd_edge.survey.positions import Position, read_position
 from scd_edge.survey.progress import Note

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from scd_edge.errors import InputError
-from scd_edge.files import write_whole
-from scd_edge.images import encoded, list_images
-from scd_edge.pairs import match_by_name
+from scd_edge.io.files import write_whole
+from scd_edge.io.images import encoded, list_images
+from scd_edge.io.pairs import match_by_name
 from scd_edge.survey.progress import FOLDER, Note
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ def _claim(out: Path) -> None:
 
 def _frames(path: Path, out: Path, side: str, every_s: float, problems: list[str]) -> list[Path]:
     """Each is saved under its time in the video."""
-    from scd_edge.sources.video import VideoFile
+    from scd_edge.io.sources.video import VideoFile
 
     folder, note = out / FRAMES / side, Note(out, f"frames of {side}", [path], every_s)
     kept = [folder / name for name in (note.read() or b"").decode().split()]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from scd_edge import hamming
-from scd_edge.alignment.landmarks import LEAST_LANDMARKS, Landmarks, pattern
+from scd_edge.detection.alignment.landmarks import LEAST_LANDMARKS, Landmarks, pattern
 from scd_edge.survey.inputs import PhotoPair
 from scd_edge.survey.positions import Position, in_space, read_position
 from scd_edge.survey.progress import Note

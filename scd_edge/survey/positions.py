@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags
 
-from scd_edge.images import read_exif
+from scd_edge.io.images import read_exif
 
 Position = tuple[float, float]  # degrees north, and east
 EARTH_RADIUS_M = 6_371_000

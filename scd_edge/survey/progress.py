@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from scd_edge.files import write_whole
+from scd_edge.io.files import write_whole
 
 FOLDER = ".progress"
 VERSION = version("scd-edge")

@@ -8,8 +8,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from scd_edge.files import write_whole
-from scd_edge.spreadsheet import as_csv
+from scd_edge.io.files import write_whole
+from scd_edge.io.spreadsheet import as_csv
 from scd_edge.survey.comparing import Finding
 from scd_edge.survey.inputs import REPORTS, PhotoPair
 

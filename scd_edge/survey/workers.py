@@ -10,10 +10,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from scd_edge.addresses import without_secrets
-from scd_edge.backends.base import usable_cores
-from scd_edge.detector import Detector
+from scd_edge.detection.detector import Detector
 from scd_edge.errors import InputError, ScdError, needs_extra
+from scd_edge.io.addresses import without_secrets
+from scd_edge.io.cpu import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

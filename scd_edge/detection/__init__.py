@@ -1,0 +1,1 @@
+"""Change detection between two pictures: alignment, the score map and its regions."""

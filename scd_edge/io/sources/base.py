@@ -1,0 +1,71 @@
+"""What a source of frames provides."""
+
+import logging
+import math
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+log = logging.getLogger(__name__)
+
+
+class Frame:
+    """A moment. Its pixels are made only if asked for."""
+
+    def __init__(self, time_s: float, load_rgb: Callable[[], np.ndarray]) -> None:
+        self.time_s = time_s
+        self._load_rgb = load_rgb
+
+    @cached_property
+    def rgb(self) -> np.ndarray:
+        return self._load_rgb()
+
+
+@dataclass(frozen=True)
+class Outage:
+    """A moment at which a live source had no picture. None is ever made up in its place."""
+
+    time_s: float
+
+
+def turn_of(time_s: float, fps: float) -> int:
+    """Which of the stretches of 1 / fps a recording's frame is in. Its time may be rounded down."""
+    return math.floor(time_s * fps + 1e-3)
+
+
+class Source(ABC):
+    """Opening one checks it. Its times never jump or run backwards, whatever the date does."""
+
+    live = False
+    dated = False  # whether `origin_s` is the frames' true date, and not just when they were read
+    decoder: str | None = None  # what decodes its video, in words, once that is known
+    # A reader that sets these may be spared finer pictures, and frames that begin no new turn.
+    needed_side: int | None = None
+    needed_fps: float | None = None
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        # "skipped" parts of a recording; a live source's "received", "damaged" and "reconnects".
+        self.counts = Counter[str]()
+        self._origin_s = time.time()
+
+    @property
+    def origin_s(self) -> float:
+        """The Unix time of this source's time 0. An undated recording starts when it is opened."""
+        return self._origin_s
+
+    @abstractmethod
+    def frames(self) -> Iterator[Frame | Outage]: ...
+
+    def resume_after(self, date: float) -> None:
+        """Its state has been watched up to this Unix time, and must not be taken back."""
+        self._origin_s = max(self._origin_s, date + 1)
+
+    def skip(self, reason: object) -> None:
+        self.counts["skipped"] += 1
+        log.error("error: %s", reason)

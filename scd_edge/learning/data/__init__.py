@@ -1,0 +1,1 @@
+"""Data to learn from: data set readers, synthetic changes and augmentation."""

@@ -1,0 +1,98 @@
+"""What every network offers to training, evaluation and export."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from torch import Tensor, nn
+
+from scd_edge.inference.spec import Date, ScoreKind, SignatureKind
+from scd_edge.io.settings import Settings
+
+
+class Batch(NamedTuple):
+    before: Tensor  # uint8 RGB (batch, height, width, 3)
+    after: Tensor
+    masks: Tensor  # UNCHANGED, UNSCORED and CHANGED
+    # (batch, 2, height, width): from each pixel of `after` to its place in `before`, x then y.
+    # NaN where that is not known.
+    flow: Tensor
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a loss may need beside its batch."""
+
+    progress: Tensor  # 0..1, through the run. A float would be compiled in as a constant.
+    gamma: float
+    temperature: float
+    summed: bool  # over the cells of a pair, in place of their mean
+
+
+class ChangeModel(nn.Module, ABC):
+    """Two functions: `encode` once for each image, and `compare` on two of its results."""
+
+    # The choices that shape the network. They are kept with its weights.
+    Options: ClassVar[type[Settings]] = Settings
+    backbone: nn.Module
+    backbone_name: str
+    # The network sees (pixel - mean) / std. The graph does this itself. One integer mean for all
+    # channels lets an INT8 graph take the camera's bytes as they are.
+    pixel_mean = 114
+    pixel_std = 58
+    signature: ClassVar[SignatureKind]
+    score: ClassVar[ScoreKind] = "probability"
+    dated: ClassVar[bool] = False  # whether each date has an encoder of its own
+    channels: int
+    cell_px: int
+
+    @abstractmethod
+    def __init__(self, options: Any, pretrained: bool = False) -> None:
+        """`pretrained` takes the backbone's weights from the model hub."""
+        super().__init__()
+        self.options = options
+
+    @abstractmethod
+    def features(self, pixels: Tensor) -> Tensor:
+        """Normalised images, NCHW -> what the encoder's graph computes between its two ends."""
+
+    def before_features(self, pixels: Tensor) -> Tensor:
+        return self.features(pixels)
+
+    @abstractmethod
+    def compare(self, before: Tensor, after: Tensor) -> Tensor:
+        """Two signatures -> scores in 0..1, (batch, height, width)."""
+
+    @abstractmethod
+    def loss(self, batch: Batch, lesson: Lesson) -> Tensor: ...
+
+    def normalise(self, images: Tensor) -> Tensor:
+        return ((images.float() - self.pixel_mean) / self.pixel_std).permute(0, 3, 1, 2)
+
+    def encode(self, images: Tensor, date: Date = "after") -> Tensor:
+        """uint8 RGB (batch, height, width, 3) -> a signature (batch, rows, columns, channels)."""
+        features = self.before_features if date == "before" else self.features
+        return features(self.normalise(images))
+
+    def forward(self, before: Tensor, after: Tensor) -> Tensor:
+        return self.compare(self.encode(before, "before"), self.encode(after, "after"))
+
+
+class HashModel(ChangeModel):
+    """Its `features` are NCHW, and their signs are the signature's bits."""
+
+    signature = "bits"
+
+    @abstractmethod
+    def scores(self, differences: Tensor) -> Tensor:
+        """The XOR of two signatures, NCHW -> scores in 0..1, (batch, height, width)."""
+
+    def encode(self, images: Tensor, date: Date = "after") -> Tensor:
+        return (super().encode(images, date) > 0).float().permute(0, 2, 3, 1)
+
+    def decode(self, differences: Tensor) -> Tensor:
+        """The XOR of two signatures, laid out as they are -> a score map."""
+        return self.scores(differences.float().permute(0, 3, 1, 2))
+
+    def compare(self, before: Tensor, after: Tensor) -> Tensor:
+        return self.decode((before - after).abs())

@@ -1,0 +1,98 @@
+"""The settings of a training run."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from scd_edge.io.settings import Settings
+from scd_edge.learning.data.datasets import Fold, Polarity
+
+SceneKind = Literal["photo", "webcam", "sequence", "labelled", "unlabelled"]
+
+# The class's own defaults are scd-nano's. The other models, and pretraining, want these.
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "scd-nano": {},
+    "hashscd": {
+        **{"steps": 400, "batch_pairs": 4, "backbone_rate": 0, "head_rate": 3e-3},
+        "shares": {"photo": 0.1, "webcam": 0.1, "sequence": 0.1, "labelled": 1, "unlabelled": 1},
+    },
+    "dr-tanet": {"steps": 3000, "crop_px": 192, "head_rate": 1e-3},
+    "simsac": {
+        **{"steps": 3000, "batch_pairs": 4, "crop_px": 192, "backbone_rate": 0, "head_rate": 1e-3},
+        **{"augmentation": "warped", "gamma": 0.5},
+    },
+}
+SFSL_DEFAULTS = {"steps": 3000, "batch_pairs": 4, "backbone_rate": 0, "head_rate": 2e-3}
+PRETRAINING_DEFAULTS = {
+    **{"model": "dr-tanet", "steps": 1000, "batch_pairs": 16, "crop_px": 128},
+    **{"backbone_rate": 1e-4, "head_rate": 1e-3, "weight_decay": 1e-6},
+    "shares": {"labelled": 1, "unlabelled": 1, "webcam": 0.2, "sequence": 0.2},
+}
+
+
+class TrainingRecipe(Settings):
+    ORIGIN = "the recipe"
+
+    model: str = "scd-nano"
+    options: dict[str, Any] = Field(default={})  # the model's own
+    imagenet: bool = True  # whether the backbone starts from the model hub's weights
+    # Train DR-TANet's encoders alone, with no labels: by the dates' likeness, or their difference.
+    pretraining: Literal["sscd", "d-sscd"] | None = None
+    # In pretraining, what encodes the second view. The thesis calls these SimCLR and MoCo.
+    second_encoder: Literal["shared", "momentum"] = "shared"
+    seed: NonNegativeInt = 0
+    steps: PositiveInt = 6000
+    batch_pairs: PositiveInt = 8
+    crop_px: Annotated[int, Field(ge=64, multiple_of=32)] = 256
+    # "synthetic" pastes objects and changes the light; "hard" hides more of them, in clutter;
+    # "warped" also moves the view, by a known flow; "plain" stretches, flips and adds noise.
+    # HashSCD and pretraining have their own.
+    augmentation: Literal["synthetic", "hard", "warped", "plain"] = "synthetic"
+    optimiser: Literal["adamw", "muon", "sgd"] = "adamw"
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    backbone_rate: NonNegativeFloat = 4e-4  # 0 freezes it
+    head_rate: PositiveFloat = 3e-3
+    weight_decay: NonNegativeFloat = 0.02
+    warm_up_share: Annotated[float, Field(ge=0, le=1)] = 0.02
+    decay_power: NonNegativeFloat = 1.0
+    max_gradient_norm: PositiveFloat | None = 5.0
+    gamma: NonNegativeFloat = 2.0  # of HSACL, or of SimSaC's focal loss
+    sum_loss: bool = False  # the SFSL family's, over the cells of a pair
+    temperature: PositiveFloat = 0.3  # HashSCD's
+    validate_every: PositiveInt = 2000
+    # Stop after this many validations without a better F1, and keep the best weights.
+    patience: PositiveInt | None = None
+    compiled: bool = False  # torch.compile, which takes minutes and pays in a long run
+    storage: Literal["fp16", "int8"] = "fp16"
+    # How often each kind of scene is drawn, among the kinds that the data has.
+    shares: dict[SceneKind, PositiveFloat] = Field(
+        default={"photo": 0.42, "webcam": 0.2, "sequence": 0.2, "labelled": 0.18}
+    )
+    # Patterns of scene names that are kept for choosing the threshold. None: every tenth scene.
+    held_out: list[str] | None = None
+    # And of webcams with cars or people in them, which are then sought and left unscored.
+    traffic: list[str] = Field(default=[])
+    label_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
+    fold: Fold = 0
+    changed: Polarity | None = None
+    # These two travel with the weights into every bundle.
+    trained_on: str = "the user's own data"
+    terms: str = "those of the training data and of the backbone"
+
+    @property
+    def needs_labels(self) -> bool:
+        return not self.pretraining and self.model != "hashscd"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suit_the_model(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if values.get("pretraining"):
+            return PRETRAINING_DEFAULTS | values
+        return DEFAULTS.get(str(values.get("model", "scd-nano")), SFSL_DEFAULTS) | values

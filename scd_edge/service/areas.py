@@ -1,0 +1,75 @@
+"""A camera's polygons, as cells and as blanked pixels."""
+
+import math
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from scd_edge.io.images import WORKING_SIDE, size_of
+from scd_edge.monitor.cells import grown
+from scd_edge.monitor.references import SHIFT_RADIUS
+from scd_edge.monitor.zones import Zone, Zones
+from scd_edge.service.config import Areas, CameraSettings, Polygon
+
+CELL_PX = 8
+SUBPIXEL_BITS = 4
+# Of the side of a square of the picture's area. No nudge that is aligned away uncovers anything.
+PRIVACY_MARGIN = (SHIFT_RADIUS + 0.5) * CELL_PX / WORKING_SIDE
+
+Outlines = tuple[tuple[tuple[float, float], ...], ...]
+
+
+def with_drawn(settings: CameraSettings, drawn: Areas) -> CameraSettings:
+    """Areas drawn on the page add to those of the config file, and cannot take any away."""
+    areas = {
+        "zones": drawn.zones | settings.zones,
+        "ignore": settings.ignore + drawn.ignore,
+        "privacy": settings.privacy + drawn.privacy,
+    }
+    return settings.model_copy(update=areas)
+
+
+def zones_on_grid(settings: CameraSettings, shape: tuple[int, ...]) -> Zones:
+    zones = [
+        Zone(
+            name,
+            _cells([zone.points], shape),
+            settings.dwell if zone.dwell is None else zone.dwell,
+            settings.min_area if zone.min_area is None else zone.min_area,
+        )
+        for name, zone in settings.zones.items()
+    ]
+    everywhere = Zone("", np.ones(shape[:2], bool), settings.dwell, settings.min_area)
+    ignored = _cells(settings.ignore, shape) | blanked_cells(settings, shape)
+    return Zones(zones or [everywhere], ignored, settings.dwell)
+
+
+def blanked_cells(settings: Areas, shape: tuple[int, ...]) -> np.ndarray:
+    """The cells that a privacy mask makes black, and those beside them."""
+    return grown(_cells(settings.privacy, shape, PRIVACY_MARGIN), 1)
+
+
+def blanked(image: np.ndarray, settings: Areas) -> np.ndarray:
+    if not settings.privacy:
+        return image
+    outside = _outside(tuple(map(tuple, settings.privacy)), size_of(image), PRIVACY_MARGIN)
+    return cv2.bitwise_and(image, image, mask=outside)
+
+
+def _cells(polygons: list[Polygon], shape: tuple[int, ...], margin: float = 0) -> np.ndarray:
+    """Those that a polygon reaches into by more than a pixel."""
+    size = CELL_PX * shape[1], CELL_PX * shape[0]
+    inside = ~_outside.__wrapped__(tuple(map(tuple, polygons)), size, margin)
+    return cv2.resize(inside, (shape[1], shape[0]), interpolation=cv2.INTER_AREA) > 256 / CELL_PX
+
+
+@lru_cache(maxsize=32)
+def _outside(polygons: Outlines, size_wh: tuple[int, int], margin: float) -> np.ndarray:
+    mask = np.full(size_wh[::-1], 255, np.uint8)
+    # One at a time, because OpenCV leaves the overlap of two unfilled.
+    for polygon in polygons:
+        points = (np.array(polygon) * size_wh - 0.5) * 2**SUBPIXEL_BITS
+        cv2.fillPoly(mask, [points.round().astype(np.int32)], (0,), shift=SUBPIXEL_BITS)
+    reach = math.ceil(margin * math.sqrt(mask.size))
+    return cv2.erode(mask, np.ones((2 * reach + 1,) * 2, np.uint8))

@@ -1,0 +1,1 @@
+"""Where events go: stdout, a webhook and MQTT."""

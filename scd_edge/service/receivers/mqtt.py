@@ -1,0 +1,216 @@
+"""Events, each camera's state and its commands over MQTT, announced to Home Assistant."""
+
+import json
+import logging
+import ssl
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote
+
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion
+
+from scd_edge.errors import ScdError
+from scd_edge.io.addresses import short_hash
+from scd_edge.monitor import Report
+from scd_edge.service.camera import Camera
+from scd_edge.service.config import MqttSettings, Site, topic_name
+from scd_edge.service.receivers.delivery import DeliveryError
+from scd_edge.service.receivers.home_assistant import describe_device, zone_key
+from scd_edge.service.store.state import Line
+
+log = logging.getLogger(__name__)
+
+KEEPALIVE_S = 20
+CONNECT_WITHIN_S = 3.0
+STATE_EVERY_S = 0.5
+TAMPERED = ("covered", "blurred", "moved", "frozen")
+
+
+class Mqtt:
+    """State is retained. Events are not, and a retained command is ignored."""
+
+    name = "mqtt"
+
+    def __init__(self, settings: MqttSettings, site: Site, cameras: list[Camera]) -> None:
+        self._url = url = settings.address()
+        self._topic, self._discovery = f"{settings.prefix}/{site.name}", settings.discovery
+        self._available = f"{self._topic}/available"
+        self._cameras = {topic_name(camera.name): camera for camera in cameras}
+        self._left_out = site.cameras.keys() - self._cameras.keys()  # of this run, by --camera
+        self._connected, self._closed = threading.Event(), threading.Event()
+        self._lock = threading.Lock()
+        self._retained: dict[str, Any] = {}
+
+        self._client = client = paho.Client(CallbackAPIVersion.VERSION2)
+        password = settings.password.get_secret_value() if settings.password else None
+        if user := settings.user or unquote(url.username or ""):
+            client.username_pw_set(user, password or unquote(url.password or ""))
+        if url.scheme == "mqtts":
+            client.tls_set()
+        client.will_set(self._available, "offline", qos=1, retain=True)
+        client.reconnect_delay_set(1, 15)
+        client.on_connect, client.on_message = self._on_connect, self._on_message
+        client.on_disconnect = lambda *_: self._connected.clear()
+        client.on_connect_fail = self._on_connect_fail
+        self._complaint: str | None = None
+
+    def open(self) -> None:
+        port = self._url.port or (8883 if self._url.scheme == "mqtts" else 1883)
+        self._client.connect_async(self._url.hostname or "", port, KEEPALIVE_S)
+        self._client.loop_start()
+        threading.Thread(target=self._follow_state, name="mqtt state", daemon=True).start()
+
+    def deliver(self, line: Line) -> None:
+        if not self._connected.wait(CONNECT_WITHIN_S):
+            raise DeliveryError("there is no connection")
+        name = topic_name(line["camera"])
+        # An old change that ends must not replace the newest one's picture.
+        camera = self._cameras.get(name) if line["type"] != "end" else None
+        if camera and (picture := camera.event_picture(line["id"], "after")):
+            self._client.publish(f"{self._topic}/{name}/snapshot", picture, retain=True)
+        message = self._client.publish(f"{self._topic}/events", json.dumps(line), qos=1)
+        try:
+            # After a lost connection, paho sends it again by itself.
+            while not message.is_published() and not self._closed.is_set():
+                message.wait_for_publish(1)
+        except (RuntimeError, ValueError):
+            raise DeliveryError("there is no connection") from None
+        if not message.is_published():
+            raise DeliveryError("the broker did not answer")
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._connected.is_set():
+            self._publish_state()
+            last = self._client.publish(self._available, "offline", qos=1, retain=True)
+            with suppress(RuntimeError):
+                last.wait_for_publish(CONNECT_WITHIN_S)
+        self._client.disconnect()
+
+    def _on_connect(self, client: paho.Client, _: Any, __: Any, result: Any, ___: Any) -> None:
+        if result.is_failure:
+            self._complain(f"the broker refused us ({result})")
+            return
+        log.info("mqtt: connected, as %s", self._topic)
+        client.subscribe([(f"{self._topic}/+/+/set", 0), (self._available, 0)])
+        if self._discovery:
+            client.subscribe([(f"{self._discovery}/{t}", 0) for t in ("status", "device/+/config")])
+        self._retained, self._complaint = {}, None
+        self._connected.set()
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        error = sys.exc_info()[1]  # paho does not pass it, but calls this while handling it
+        if isinstance(error, ssl.SSLCertVerificationError):
+            self._complain(f"the broker's certificate is not trusted ({error.verify_message})")
+        else:
+            self._complain("the broker cannot be reached")
+
+    def _complain(self, cause: str) -> None:
+        if cause != self._complaint:
+            log.warning("mqtt: %s; trying again", cause)
+        self._complaint = cause
+
+    def _on_message(self, _: paho.Client, __: Any, message: paho.MQTTMessage) -> None:
+        if message.topic == f"{self._discovery}/status":
+            self._retained = {}
+        elif message.topic == self._available:
+            # An earlier connection's will comes when the broker gives up on it, which may be now.
+            if message.payload != b"online":
+                self._retained.pop(self._available, None)
+        elif message.topic.endswith("/config"):
+            # Anyone may have written it.
+            with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
+                if message.retain:
+                    self._remove_stale(message.topic, json.loads(message.payload)["components"])
+        elif not message.retain:
+            name, command = message.topic.split("/")[-3:-1]
+            # A command waits for its camera's frame, which this thread must not.
+            payload = message.payload.decode(errors="replace").strip()
+            threading.Thread(target=self._obey, args=(name, command, payload), daemon=True).start()
+
+    def _obey(self, name: str, command: str, payload: str) -> None:
+        camera = self._cameras.get(name)
+        try:
+            if camera and command == "accept":
+                camera.accept(None if payload in ("PRESS", "all") else payload)
+            elif camera and payload and command in ("reset", "undo"):
+                getattr(camera, command)()
+        except ScdError as error:
+            log.warning("mqtt: %s", error)
+
+    def _follow_state(self) -> None:
+        while not self._closed.wait(STATE_EVERY_S):
+            if self._connected.is_set():
+                self._publish_state()
+
+    def _publish_state(self) -> None:
+        with self._lock:
+            for name, camera in self._cameras.items():
+                if self._discovery:
+                    topic, device = self._config_topic(name), self._device(name)
+                    if topic in self._retained:
+                        self._remove_components(topic, self._retained[topic]["components"], device)
+                    self._retain(topic, device)
+                self._retain(f"{self._topic}/{name}/state", _state(camera.sight.report))
+            for name in self._left_out:
+                self._retain(f"{self._topic}/{name}/state", _state(Report(blindness="offline")))
+            # Last, so that a state left from the last run is never taken for this one's.
+            if not self._closed.is_set():
+                self._retain(self._available, "online")
+
+    def _retain(self, topic: str, content: Any) -> None:
+        retained = self._retained
+        if retained.get(topic) != content:
+            retained[topic] = content
+            text = content if isinstance(content, str) else json.dumps(content)
+            self._client.publish(topic, text, retain=True)
+
+    def _device_id(self, name: str) -> str:
+        box = self._topic.replace("/", "_")
+        return f"{box}_{name}_{short_hash(f'{self._topic}/{name}')}"
+
+    def _config_topic(self, name: str) -> str:
+        return f"{self._discovery}/device/{self._device_id(name)}/config"
+
+    def _device(self, name: str) -> dict[str, Any]:
+        camera, topic = self._cameras[name], f"{self._topic}/{name}"
+        zones = camera.settings.zones
+        return describe_device(self._device_id(name), camera.name, topic, self._topic, zones)
+
+    def _remove_stale(self, topic: str, components: dict[str, Any]) -> None:
+        """Take away what an earlier run of this box announced, and this one no longer has."""
+        state_topic = components["status"]["state_topic"]
+        name = state_topic.removeprefix(f"{self._topic}/").removesuffix("/state")
+        if topic != self._config_topic(name):
+            return
+        if name in self._cameras:
+            self._remove_components(topic, components, self._device(name))
+            self._retained.pop(topic, None)
+        elif name not in self._left_out:
+            for stale in (topic, state_topic, f"{self._topic}/{name}/snapshot"):
+                self._client.publish(stale, retain=True)
+
+    def _remove_components(
+        self, topic: str, earlier: dict[str, Any], device: dict[str, Any]
+    ) -> None:
+        """Home Assistant drops a component that has nothing but its platform."""
+        if gone := earlier.keys() - device["components"].keys():
+            stubs = {key: {"platform": earlier[key]["platform"]} for key in gone}
+            # First, as it stops reading at a component that it is still updating.
+            emptied = device | {"components": stubs | device["components"]}
+            self._client.publish(topic, json.dumps(emptied))
+
+
+def _state(report: Report) -> dict[str, Any]:
+    zones = sorted({zone for change in report.open for zone in change.zones})
+    return {
+        "status": report.status,
+        "sees": report.status in ("clear", "changed"),
+        "tampered": report.blindness in TAMPERED,
+        "changes": [change.id for change in report.open],
+        "zones": zones,
+        "zone_keys": [zone_key(zone) for zone in zones],
+    }

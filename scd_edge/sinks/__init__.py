@@ -1,1 +1,0 @@
-"""Where events and annotated frames go."""

@@ -1,1 +1,0 @@
-"""One camera's state on disk: its references, events, and history of codes."""

@@ -1,1 +1,0 @@
-"""Training: scenes on disk, synthetic changes and light, and the loop."""

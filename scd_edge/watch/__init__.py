@@ -1,1 +1,0 @@
-"""The runtime: it joins sources, models, monitors, stores and receivers."""
