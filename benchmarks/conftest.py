@@ -1,5 +1,8 @@
 """Ends a benchmark run with Table 4, and each target as a ratio. A miss is shown, not failed."""
 
+import time
+
+import available
 import cpuinfo
 import cv2
 import numpy as np
@@ -34,6 +37,17 @@ AT_MOST = [
     ("test_compare_small_pair", "test_imports", 2.5),
 ]
 
+# Each file that not every machine can run: what it times, and the libraries that it imports.
+OPTIONAL = {
+    "test_table4_exports.py": (
+        "Every model at every precision, with its size and F1",
+        ("torch", "timm", "onnx", "onnxscript", "onnxruntime"),
+    ),
+    "test_command_speed.py": ("Whole commands", ("onnxruntime",)),
+    "test_search_speed.py": ("Hamming search", ("faiss",)),
+}
+collect_ignore = [file for file, (_, modules) in OPTIONAL.items() if available.why_not(*modules)]
+
 _medians = {}
 
 
@@ -53,6 +67,35 @@ def frames():
     ]
 
 
+@pytest.fixture
+def time_for_table4(benchmark, pytestconfig, frames):
+    """Times a back end from pixels to a score map, both in host memory, and adds it to a row."""
+
+    def measure(row, backend, work):
+        before, after = (cv2.resize(frame, (row.side, row.side)) for frame in frames[:2])
+        backend.prepare((row.side, row.side))
+        reference = backend.encode(before, "before")
+        backend.compare(reference, reference)
+
+        def compare():
+            first = backend.encode(before, "before") if work == "pair" else reference
+            return backend.compare(first, backend.encode(after))
+
+        start = time.perf_counter()
+        backend.compare(reference, backend.encode(after))
+        frame_s = time.perf_counter() - start
+        # The trained models carry the targets, so they get more time.
+        budget_s = pytestconfig.getoption("table4_seconds") * (2 if row.trained else 1)
+        rounds = round(budget_s / frame_s / (2 if work == "pair" else 1))
+        benchmark.group = f"Table 4: {row.model}"
+        score = benchmark.pedantic(compare, rounds=min(max(rounds, 3), 200))
+        assert 0 <= score.min() < score.max() <= 1
+        label = f"{backend.name} {backend.precision} ({backend.device})"
+        row.add(label, work, benchmark.stats["data"])
+
+    return measure
+
+
 @pytest.fixture(autouse=True)
 def keep_median(request, benchmark):
     yield
@@ -61,10 +104,32 @@ def keep_median(request, benchmark):
 
 
 def pytest_terminal_summary(terminalreporter):
-    if not _medians:
-        return
+    if _medians:
+        _print_results(terminalreporter)
+    if left_out := list(_left_out()):
+        terminalreporter.section("Left out")
+        for what, why in left_out:
+            terminalreporter.line(f"- {what}: {why}.")
+
+
+def _left_out():
+    parts = [(f"The {name} back end", (name,)) for name in available.BACKENDS]
+    parts += [*OPTIONAL.values(), ("Eager PyTorch", ("torch", "timm"))]
+    parts += [("The plot of Table 4", ("matplotlib",))]
+    yield from ((what, why) for what, modules in parts if (why := available.why_not(*modules)))
+    models = {row.model for row in table4.ROWS.values()}
+    if models and (absent := [name for name in table4.PAPER if name not in models]):
+        why = (
+            "no bundle of theirs was timed; on any PC, run `scd-export --model NAME --out NAME` "
+            "(with --timing-only if it ships no weights), and copy that folder to this one"
+        )
+        yield f"The rows of {', '.join(absent)}", why
+
+
+def _print_results(terminalreporter):
     cpu = cpuinfo.get_cpu_info()
-    hardware = f"{cpu['brand_raw']}, {cpu['count']} cores, {hamming.active_kernel()}"
+    name = cpu.get("brand_raw") or cpu["arch_string_raw"]  # many Arm boards give no brand
+    hardware = f"{name}, {cpu['count']} cores, {hamming.active_kernel()}"
     if table4.ROWS:
         folder = terminalreporter.config.rootpath / ".benchmarks"
         terminalreporter.section(f"Table 4, saved in {folder}")

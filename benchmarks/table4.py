@@ -2,10 +2,11 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from importlib.util import find_spec
 
 import numpy as np
 
-TARGET_FPS = 23
+TARGET_FPS, SIDE = 23, 512
 PAPER_HARDWARE = "GTX TITAN X"
 # The paper's figures: parameters (M), "FLOPs" (G), ms for a pair, and F1 (%) on VL-CMU-CD with CL.
 PAPER = {
@@ -23,9 +24,12 @@ WORKS = {"pair": "a pair", "frame": "a frame against an encoded reference"}
 
 @dataclass
 class Row:
-    parameters_m: float
-    gmac: float
+    model: str
+    side: int
     trained: bool
+    # These three are measured in PyTorch, so a bundle alone has none.
+    parameters_m: float | None = None
+    gmac: float | None = None
     tsunami_f1: float | None = None
     # "back end precision (device)" -> "pair" or "frame" -> figures
     timings: dict = field(default_factory=dict)
@@ -39,10 +43,19 @@ class Row:
 ROWS = {}
 
 
+def row_of(name, spec):
+    """The row of a model or a bundle. Its title says how it differs from the paper's setting."""
+    side = spec.working_side
+    title = name if name == spec.name else f"{name} ({spec.name})"
+    title += "" if side == SIDE else f" at {side}x{side}"
+    return ROWS.setdefault(title, Row(spec.name, side, spec.trained))
+
+
 def save(folder, hardware):
     """Return the Markdown."""
     folder.mkdir(parents=True, exist_ok=True)
-    text = "\n".join([*_sizes(), "", *_timings(), "", f"Measured at 512x512 on {hardware}.", ""])
+    setting = f"Measured on {hardware}, at {SIDE}x{SIDE} unless the row says otherwise."
+    text = "\n".join([*_sizes(), "", *_timings(), "", setting, ""])
     text += "\n".join(_verdicts()) + "\n"
     (folder / "table4.md").write_text(text)
     keys = ("parameters_m", "gflops", "pair_ms", "vl_cmu_cd_f1")
@@ -51,7 +64,8 @@ def save(folder, hardware):
     content = {"hardware": hardware, "measured": measured}
     content |= {"paper_hardware": PAPER_HARDWARE, "paper": paper}
     (folder / "table4.json").write_text(json.dumps(content, indent=1))
-    _plot(folder / "table4.png", hardware)
+    if find_spec("matplotlib"):
+        _plot(folder / "table4.png", hardware)
     return text
 
 
@@ -64,12 +78,11 @@ def _sizes():
     head += [f"Paper's ms ({PAPER_HARDWARE})", "Paper's F1 (VL-CMU-CD)", "Our F1 (TSUNAMI)"]
     rows = []
     for name, row in ROWS.items():
-        parameters, flops, ms, f1 = PAPER.get(name, "----")
-        ours = "set SCD_DATA" if row.trained else "not trained"
+        parameters, flops, ms, f1 = PAPER.get(row.model, "----")
+        size, work = ("-" if x is None else f"{x:.2f}" for x in (row.parameters_m, row.gmac))
+        ours = "needs PyTorch and SCD_DATA" if row.trained else "not trained"
         ours = ours if row.tsunami_f1 is None else f"{100 * row.tsunami_f1:.1f}"
-        rows.append(
-            [name, f"{row.parameters_m:.2f}", parameters, f"{row.gmac:.2f}", flops, ms, f1, ours]
-        )
+        rows.append([name, size, parameters, work, flops, ms, f1, ours])
     return _table(head, rows)
 
 
@@ -87,8 +100,8 @@ def _timings():
 
 
 def _verdicts():
-    for name in ("lswvanet-hl", "scd-nano"):
-        timings = ROWS[name].timings if name in ROWS else {}
+    for name, row in ROWS.items():
+        timings = row.timings
         for work, wording in WORKS.items():
             if rates := [(w[work]["fps"], runner) for runner, w in timings.items() if work in w]:
                 fps, runner = max(rates)

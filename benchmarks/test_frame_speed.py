@@ -2,18 +2,20 @@
 
 from itertools import cycle
 
+import available
 import cv2
 import pytest
-import torch
 
 from scd_edge import Detector
 from scd_edge.inference.catalogue import find_weights
-from scd_edge.learning.models.checkpoint import load_checkpoint
 
 pytestmark = pytest.mark.benchmark(group="a 512x512 frame", warmup=True, min_rounds=100)
 
+# The first is TensorRT where that is installed, and otherwise ONNX Runtime.
+BACKENDS = available.backends()
 
-@pytest.mark.parametrize("backend", ["onnxruntime", "openvino"])
+
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_compare_with_reference(benchmark, frames, backend):
     detector, upcoming = Detector(backend=backend), cycle(frames[1:])
     reference = detector.encode(frames[0])
@@ -21,18 +23,18 @@ def test_compare_with_reference(benchmark, frames, backend):
 
 
 def test_compare_pair(benchmark, frames):
-    detector, upcoming = Detector(backend="onnxruntime"), cycle(frames[1:])
+    detector, upcoming = Detector(backend=BACKENDS[0]), cycle(frames[1:])
     assert benchmark(lambda: detector.compare(frames[0], next(upcoming)).regions)
 
 
 def test_compare_hand_held(benchmark, frames):
-    detector, moved = Detector(backend="onnxruntime"), frames[1][20:480, 40:500]
+    detector, moved = Detector(backend=BACKENDS[0]), frames[1][20:480, 40:500]
     reference = detector.encode(frames[0])
     assert benchmark(lambda: detector.compare(reference, moved)).aligned
 
 
 def test_compare_without_aligning(benchmark, frames):
-    detector, upcoming = Detector(backend="onnxruntime", align=False), cycle(frames[1:])
+    detector, upcoming = Detector(backend=BACKENDS[0], align=False), cycle(frames[1:])
     reference = detector.encode(frames[0])
     assert benchmark(lambda: detector.compare(reference, next(upcoming)).regions)
 
@@ -42,13 +44,19 @@ def test_mog2(benchmark, frames):
     assert benchmark(lambda: subtractor.apply(next(upcoming))).shape == (512, 512)
 
 
+@available.needs("torch", "timm")
 def test_eager_pytorch_pair(benchmark, frames):
     detector, upcoming = Detector(backend="torch"), cycle(frames[1:])
     assert benchmark(lambda: detector.compare(frames[0], next(upcoming)).regions)
 
 
+@available.needs("torch", "timm")
 def test_eager_pytorch_network_alone(benchmark, frames):
     """Less work than the others: tensors in, and a score map out."""
+    import torch
+
+    from scd_edge.learning.models.checkpoint import load_checkpoint
+
     network = load_checkpoint(find_weights("scd-nano")).network
     first, *others = (torch.from_numpy(frame[None]) for frame in frames)
     upcoming = cycle(others)
