@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml $(wildcard cpp_ext/*)
 
-.PHONY: demo test test-slow lint bench shipped shipped-lswvanet shipped-hashscd
+.PHONY: demo test test-quick test-slow lint bench shipped shipped-lswvanet shipped-hashscd
 
 demo: .venv/base.stamp
 	$(BIN)/scd-run --camera demo
 
 test: .venv/dev.stamp
 	$(BIN)/pytest
+
+test-quick: .venv/dev.stamp
+	env -u SCD_DATA HF_HUB_OFFLINE=1 $(BIN)/pytest -m quick
 
 test-slow: .venv/dev.stamp
 	$(BIN)/pytest -m slow
