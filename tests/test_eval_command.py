@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from commands import json_lines, refusal, succeed
-from media import box_mask, f1, save_image, save_labelled_pair
+from media import box_mask, drawn_place, f1, save_image, save_labelled_pair
 
 from scd_edge import InputError
 from scd_edge.learning.data.masks import read_mask
@@ -36,7 +38,24 @@ def test_sets_are_scored_apart(tmp_path, detector, empty_yard, yard_with_box):
     assert result["mean_f1"] == result["sets"]["box"]["f1"] == pytest.approx(f1(found, box_mask()))
     assert result["sets"]["unlabelled-box"]["f1"] is None
     assert result["sets"]["unlabelled-box"]["flagged"] == pytest.approx((found > 0).mean())
-    assert f"{result['mean_f1']:.3f}" in succeed("scd", "eval", tmp_path / "box").stdout
+    _, box, unlabelled, *_ = succeed("scd", "eval", tmp_path).stdout.splitlines()
+    assert f"{result['mean_f1']:.3f}" in box
+    assert box.endswith("  -") and unlabelled.endswith("  1 of 1")
+
+
+def test_false_alarms_are_unchanged_pairs_with_any_other_verdict(empty_yard, yard_with_box):
+    blank, size = box_mask() * 0, empty_yard.shape[1::-1]
+    for name, after, mask in [
+        ("same", empty_yard, blank),
+        ("changed", yard_with_box, blank),
+        ("no-match", drawn_place(1, size), blank),
+        ("labelled", yard_with_box, box_mask()),
+        ("unscored", yard_with_box, box_mask() & 128),
+    ]:
+        save_labelled_pair(Path("pairs"), name, empty_yard, after, mask)
+    (result,) = json_lines(succeed("scd", "eval", "pairs", "--json"))
+    row = result["sets"]["pairs"]
+    assert (row["pairs"], row["unchanged_pairs"], row["false_alarms"]) == (5, 3, 2)
 
 
 def test_masks_read_the_same_however_they_were_saved(tmp_path):

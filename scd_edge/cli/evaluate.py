@@ -70,7 +70,7 @@ def evaluate(
     result = {
         "model": str(detector),
         "protocol": PROTOCOLS[protocol],
-        "sets": {found.name: _row(found, score, protocol) for found, score in scored},
+        "sets": {found.name: _row(detector, found, score, protocol) for found, score in scored},
         "mean_f1": _first(mean_f1(scores, protocol)),
     }
     print(json.dumps(result) if as_json else _table(result))
@@ -89,7 +89,12 @@ def _score(detector: "Detector", found: "DataSet") -> "SetScore":
         return score_pairs(detector, found.pairs, lambda done: report(done, ""))
 
 
-def _row(found: "DataSet", score: "SetScore", protocol: str) -> dict[str, Any]:
+def _row(
+    detector: "Detector", found: "DataSet", score: "SetScore", protocol: str
+) -> dict[str, Any]:
+    from scd_edge.learning.evaluation.evaluator import count_false_alarms
+
+    false_alarms, unchanged_pairs = count_false_alarms(detector, found.pairs, score)
     return {
         "pairs": score.pairs,
         "f1": _first(score.f1_under(protocol)),
@@ -97,6 +102,8 @@ def _row(found: "DataSet", score: "SetScore", protocol: str) -> dict[str, Any]:
         "flagged": _first(score.flagged),
         "layout": found.layout,
         "split": found.split,
+        "unchanged_pairs": unchanged_pairs,
+        "false_alarms": false_alarms,
     }
 
 
@@ -108,13 +115,22 @@ def _table(result: dict[str, Any]) -> str:
     def figure(value: float | None) -> str:
         return "    -" if value is None else f"{value:.3f}"
 
+    def alarms(row: dict[str, Any]) -> str:
+        unchanged = row["unchanged_pairs"]
+        return f"{row['false_alarms']} of {unchanged}" if unchanged else "-"
+
     width = max(map(len, [*result["sets"], "mean"]))
+    room = max(map(len, ["read as", *(row["layout"] for row in result["sets"].values())]))
     rows = [
         f"{name:{width}}  {row['pairs']:5}  {figure(row['f1'])}  {row['flagged']:7.3%}  "
-        f"{figure(row['iou'])}  {row['split']:5}  {row['layout']}"
+        f"{figure(row['iou'])}  {row['split']:5}  {row['layout']:{room}}  {alarms(row)}"
         for name, row in result["sets"].items()
     ]
-    head = f"{'set':{width}}  pairs     F1  flagged    IoU  split  read as"
+    head = f"{'set':{width}}  pairs     F1  flagged    IoU  split  {'read as':{room}}  false alarms"
     mean = f"{'mean':{width}}         {figure(result['mean_f1'])}"
-    key = f"{result['protocol']}.\nflagged: the share of unchanged pixels called changed."
-    return "\n".join([head, *rows, mean, "", key])
+    key = [
+        f"{result['protocol']}.",
+        "flagged: the share of unchanged pixels called changed.",
+        'false alarms: wholly unchanged pairs whose verdict is not "no change".',
+    ]
+    return "\n".join([head, *rows, mean, "", *key])

@@ -33,19 +33,34 @@ def score_pairs(
     return score_set(scores_and_masks(), [detector.threshold, *np.arange(1, 100) / 100])
 
 
+def count_false_alarms(
+    detector: Detector, pairs: list[PairFiles], score: SetScore
+) -> tuple[int, int]:
+    """How many wholly unchanged pairs get any verdict but "no change", and how many there are."""
+    unchanged = [
+        files
+        for files, changed_pixels in zip(pairs, (score.tp + score.fn)[:, 0], strict=True)
+        # Something may have changed where a mask is not scored.
+        if not changed_pixels and (files.read().mask == UNCHANGED).all()
+    ]
+    # From the files, as `scd compare` does: it decodes a large JPEG at a reduced size.
+    verdicts = (detector.compare(files.before, files.after).verdict for files in unchanged)
+    return sum(verdict != "no change" for verdict in verdicts), len(unchanged)
+
+
 def save_worst_pairs(
     detector: Detector, scored: list[tuple[DataSet, SetScore]], path: Path
 ) -> None:
     """The lowest F1 first. A pair with no change to find is as bad as the share that is flagged."""
     ranked = []
     for found, score in scored:
-        counts = (each[:, 0] for each in (score.hits, score.misses, score.false, score.quiet))
-        for files, hits, misses, false, quiet in zip(found.pairs, *counts, strict=True):
-            if hits + misses:
-                f1 = 2 * hits / (2 * hits + misses + false)
+        counts = (each[:, 0] for each in (score.tp, score.fn, score.fp, score.tn))
+        for files, tp, fn, fp, tn in zip(found.pairs, *counts, strict=True):
+            if tp + fn:
+                f1 = 2 * tp / (2 * tp + fn + fp)
                 ranked.append((1 - f1, f"{found.name}/{files.name}: F1 {f1:.3f}", files))
-            elif false:
-                share = false / (false + quiet)
+            elif fp:
+                share = fp / (fp + tn)
                 ranked.append((share, f"{found.name}/{files.name}: {share:.2%} flagged", files))
     rows = [_caption(KEY)]
     for _, caption, files in heapq.nlargest(WORST_PAIRS, ranked, key=lambda item: item[0]):

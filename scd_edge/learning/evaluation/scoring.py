@@ -21,14 +21,14 @@ PROTOCOLS = {
 class SetScore:
     """Counts of pixels, each (pairs, thresholds). Its figures have a value for each threshold."""
 
-    hits: np.ndarray
-    misses: np.ndarray
-    false: np.ndarray
-    quiet: np.ndarray  # unchanged, and called so
+    tp: np.ndarray  # true positives: changed, and called so
+    fn: np.ndarray  # false negatives
+    fp: np.ndarray  # false positives
+    tn: np.ndarray  # true negatives
 
     @property
     def pairs(self) -> int:
-        return len(self.hits)
+        return len(self.tp)
 
     @property
     def f1(self) -> np.ndarray | None:
@@ -37,8 +37,8 @@ class SetScore:
     @property
     def flagged(self) -> np.ndarray:
         """The share of unchanged pixels that were called changed, averaged over pairs."""
-        scored = (self.hits + self.misses + self.false + self.quiet)[:, 0] > 0
-        return _ratio(self.false, self.quiet)[scored].sum(0) / max(scored.sum(), 1)
+        scored = (self.tp + self.fn + self.fp + self.tn)[:, 0] > 0
+        return _ratio(self.fp, self.tn)[scored].sum(0) / max(scored.sum(), 1)
 
     def f1_under(self, protocol: str) -> np.ndarray | None:
         """None where the set holds no change."""
@@ -49,17 +49,17 @@ class SetScore:
 
     def precision_and_recall(self) -> tuple[np.ndarray, np.ndarray]:
         """Pooled. Precision is NaN where nothing is flagged."""
-        hits, misses, false = (counts.sum(0) for counts in (self.hits, self.misses, self.false))
-        return np.where(hits + false, _ratio(hits, false), np.nan), _ratio(hits, misses)
+        tp, fn, fp = (counts.sum(0) for counts in (self.tp, self.fn, self.fp))
+        return np.where(tp + fp, _ratio(tp, fp), np.nan), _ratio(tp, fn)
 
     def _overlap(self, protocol: str, weight: int) -> np.ndarray | None:
-        has_change = (self.hits + self.misses)[:, 0] > 0
+        has_change = (self.tp + self.fn)[:, 0] > 0
         if not has_change.any():
             return None
-        wrong = self.misses + self.false
+        wrong = self.fn + self.fp
         if protocol == "pooled":
-            return _ratio(weight * self.hits.sum(0), wrong.sum(0))
-        classes = (self.hits, self.quiet) if protocol == "two-class" else (self.hits,)
+            return _ratio(weight * self.tp.sum(0), wrong.sum(0))
+        classes = (self.tp, self.tn) if protocol == "two-class" else (self.tp,)
         return np.mean([_ratio(weight * right, wrong)[has_change] for right in classes], (0, 1))
 
 
@@ -71,8 +71,8 @@ def score_set(
     for score, mask in scores_and_masks:
         score = cv2.resize(score, size_of(mask), interpolation=cv2.INTER_LINEAR)
         changed, unchanged = np.sort(score[mask == CHANGED]), np.sort(score[mask == UNCHANGED])
-        misses, quiet = (values.searchsorted(levels, "right") for values in (changed, unchanged))
-        counts.append([changed.size - misses, misses, unchanged.size - quiet, quiet])
+        fn, tn = (values.searchsorted(levels, "right") for values in (changed, unchanged))
+        counts.append([changed.size - fn, fn, unchanged.size - tn, tn])
     return SetScore(*np.array(counts).swapaxes(0, 1))
 
 
