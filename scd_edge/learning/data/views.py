@@ -1,8 +1,10 @@
-"""The views from which a network learns with no labels."""
+"""The augmented views from which a network learns with no labels."""
 
 import cv2
 import numpy as np
+import torch
 from numpy.random import Generator
+from torchvision.transforms.v2 import functional  # type: ignore[import-untyped]
 
 from scd_edge.io.images import size_of
 from scd_edge.io.pairs import Pair
@@ -34,15 +36,17 @@ def distorted(pair: Pair, rng: Generator) -> Pair:
 
 
 def _distorted(image: np.ndarray, rng: Generator) -> np.ndarray:
+    # ColorJitter itself draws from PyTorch's global generator, which no resumed run repeats.
+    pixels = torch.tensor(image).permute(2, 0, 1)
     if rng.random() < 0.5:
         brightness, contrast, saturation = rng.uniform(1 - JITTER, 1 + JITTER, 3)
-        hsv = cv2.cvtColor(image.astype(np.float32) / 255, cv2.COLOR_RGB2HSV)
-        hsv[..., 0] = (hsv[..., 0] + 360 * rng.uniform(-HUE_JITTER, HUE_JITTER)) % 360
-        hsv[..., 1] = (hsv[..., 1] * saturation).clip(0, 1)
-        rgb = 255 * brightness * cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)
-        image = (rgb.mean() + contrast * (rgb - rgb.mean())).clip(0, 255).astype(np.uint8)
+        pixels = functional.adjust_hue(pixels, rng.uniform(-HUE_JITTER, HUE_JITTER))
+        pixels = functional.adjust_saturation(pixels, saturation)
+        pixels = functional.adjust_brightness(pixels, brightness)
+        pixels = functional.adjust_contrast(pixels, contrast)
     if rng.random() < 0.2:
-        image = cv2.transform(image, np.full((3, 3), 1 / 3))
+        pixels = functional.rgb_to_grayscale(pixels, num_output_channels=3)
+    image = pixels.permute(1, 2, 0).contiguous().numpy()
     return cv2.GaussianBlur(image, (0, 0), rng.uniform(0.1, 2)) if rng.random() < 0.5 else image
 
 
