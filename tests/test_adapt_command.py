@@ -36,6 +36,8 @@ def test_a_site_is_learned_and_a_box_is_still_found(footage, empty_yard, yard_wi
     assert report["kept"] == "fine_tuned"
     assert report["fine_tuned"]["flagged"] < report["before"]["flagged"] / 2
 
+    assert "non-commercial" in Detector("mine", "onnxruntime").spec.terms
+
     unseen = with_screen(empty_yard, 50), with_screen(empty_yard, 51)
     shipped, adapted = (Detector(model, "onnxruntime") for model in ("scd-nano", "mine"))
     assert adapted.compare(*unseen).area < shipped.compare(*unseen).area / 2
@@ -55,7 +57,7 @@ def test_the_old_weights_stay_when_the_new_are_no_better(footage, tmp_path, monk
     monkeypatch.setitem(site.RECIPE, "head_rate", 1.0)  # which wrecks it
     start = load_checkpoint(find_weights("scd-nano"))
     outcome = site.adapt(
-        start, footage, tmp_path / "mine", site.Adaptation(steps=3), lambda *_: None
+        start, footage, tmp_path / "mine", site.SiteRecipe(steps=3), lambda *_: None
     )
     kept = load_checkpoint(tmp_path / "mine/weights.safetensors")
     assert (outcome.kept, kept.spec.threshold) == ("new_threshold", outcome.new_threshold.threshold)

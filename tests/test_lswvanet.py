@@ -6,7 +6,7 @@ import torch
 
 from scd_edge.learning.export.cost import count_cost
 from scd_edge.learning.models import MODELS, create_model
-from scd_edge.learning.models.base import Batch, Lesson
+from scd_edge.learning.models.base import Batch, LossContext
 from scd_edge.learning.models.checkpoint import untrained_checkpoint
 from scd_edge.learning.models.losses import contrastive_loss
 from scd_edge.learning.models.lswvam import PARTS, PartConvolutions
@@ -78,7 +78,9 @@ def test_every_neck_scores_and_learns(name):
     network.backbone.requires_grad_(False)
     before, after = torch.randint(256, (2, 1, 64, 96, 3), dtype=torch.uint8)
     batch = Batch(before, after, torch.zeros(1, 64, 96), torch.zeros(1, 2, 64, 96))
-    network.loss(batch, Lesson(torch.zeros(()), gamma=2, temperature=1, summed=False)).backward()
+    network.loss(
+        batch, LossContext(torch.zeros(()), gamma=2, temperature=1, summed=False)
+    ).backward()
     gradients = [p.grad for p in network.parameters() if p.requires_grad]
     assert all(gradient is not None and gradient.isfinite().all() for gradient in gradients)
     with torch.no_grad():

@@ -104,6 +104,9 @@ def test_simsac_adapts_to_unlabelled_pairs(pairs, unlabelled):
     first = load_checkpoint(start).network.state_dict()[key]
     student, teacher = state["network"][key], state["aids"][f"teacher.{key}"]
     assert 0 < (teacher - first).norm() < 0.01 * (student - first).norm()
+    key = "finer.2.dense.0.1.running_mean"
+    first = load_checkpoint(start).network.state_dict()[key]
+    assert not torch.equal(state["aids"][f"teacher.{key}"], first)
     arguments = ["--data", pairs, "--out", "x", "--unlabelled", unlabelled]
     assert "use simsac" in refusal("scd", "train", *arguments)
 
@@ -129,6 +132,8 @@ def test_one_command_compares_the_starts_and_plots_them(pairs):
     rows = json.loads(Path("study/study.json").read_text())
     assert [row["start"] for row in rows] == ["imagenet", "imagenet+d-sscd-momentum"]
     assert f"{rows[1]['per-pair']:.3f}" in result.stdout
+    tuned = load_checkpoint(Path("study/imagenet+d-sscd-momentum-0.5-seed0/weights.safetensors"))
+    assert "pretrained on" in tuned.spec.origin
     assert "1 scenes to train on" in result.stderr
     assert Path("study/study.png").stat().st_size > 5000
 

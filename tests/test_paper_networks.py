@@ -14,17 +14,23 @@ from commands import refusal, succeed
 from torch.nn import functional
 
 from scd_edge import ModelError
+from scd_edge.io.pairs import Pair
 from scd_edge.learning.data.geometry import follow, random_flow
+from scd_edge.learning.data.views import distorted
 from scd_edge.learning.export.cost import count_cost
 from scd_edge.learning.models import create_model, pyramid
-from scd_edge.learning.models.authors import Unrevealed, read_dr_tanet
+from scd_edge.learning.models.authors import ConversionOptions, read_dr_tanet
 from scd_edge.learning.models.checkpoint import load_checkpoint
 from scd_edge.learning.models.hashscd import aggregate, view_contrast
 from scd_edge.learning.models.layers import unit_length
 from scd_edge.learning.models.losses import end_point_error, focal_loss
 from scd_edge.learning.models.matching import GlobalCorrelation, LocalCorrelation, warp
 from scd_edge.learning.models.window import Window
-from scd_edge.learning.training.objectives import barlow_twins_loss, edge_aware_smoothness
+from scd_edge.learning.training.objectives import (
+    DomainAdaptation,
+    barlow_twins_loss,
+    edge_aware_smoothness,
+)
 
 
 def neighbours(maps, radius_y, radius_x):
@@ -168,7 +174,9 @@ def test_the_authors_checkpoint_converts_to_the_described_network(images):
 def test_so_does_c3pos_with_a_fixed_scope(images):
     state = authors_state((3, 3, 3, 3))
     torch.save({"model": state, "args": argparse.Namespace(epochs=1)}, "theirs.pth")
-    network = read_dr_tanet(Path("theirs.pth"), Unrevealed(chva=False, changed_class=1)).eval()
+    network = read_dr_tanet(
+        Path("theirs.pth"), ConversionOptions(chva=False, changed_class=1)
+    ).eval()
     mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
     rgb = (((x / 255 - mean) / std).permute(0, 3, 1, 2) for x in images)
     torch.testing.assert_close(network(*images), described_network(state, *rgb, chva=False)[:, 1])
@@ -185,7 +193,7 @@ def test_a_checkpoint_cannot_run_code_or_pass_for_another(tmp_path):
     assert not (tmp_path / "sprung").exists()
     torch.save({"weight": torch.ones(1)}, "other.pth")
     with pytest.raises(ModelError, match="does not hold DR-TANet"):
-        read_dr_tanet(Path("other.pth"), Unrevealed(chva=True, changed_class=1))
+        read_dr_tanet(Path("other.pth"), ConversionOptions(chva=True, changed_class=1))
 
 
 def test_the_aggregate_of_bits_is_their_xor():
@@ -203,6 +211,30 @@ def test_barlow_twins_wants_agreement_and_no_redundancy():
     assert barlow_twins_loss(apart, 3 * apart + 1).item() == pytest.approx(0, abs=1e-6)
     assert barlow_twins_loss(apart, -apart).item() == pytest.approx(8)
     assert barlow_twins_loss(apart[:, [0, 0]], apart[:, [0, 0]]).item() == pytest.approx(0.01)
+
+
+def test_the_teacher_averages_weights_and_statistics_and_keeps_its_indices():
+    student = torch.nn.Sequential(torch.nn.BatchNorm2d(1), Window(4, 4, 8))
+    objective = DomainAdaptation(student)
+    # A kept run, as 0.4.0 laid it out too, whose teacher has fallen behind.
+    behind = {"teacher.0.bias": -torch.ones(1), "teacher.0.running_mean": -torch.ones(1)}
+    objective.auxiliary.load_state_dict(student.state_dict(prefix="teacher.") | behind)
+    objective.after_step()
+    norm, window = objective.auxiliary["teacher"]
+    assert [norm.bias.item(), norm.running_mean.item()] == pytest.approx([-0.999, -0.999])
+    assert torch.equal(window.wanted, student[1].wanted)
+
+
+def test_colours_are_distorted_by_the_seed_alone(empty_yard):
+    image = empty_yard[::8, ::8].copy()
+    pair = Pair(image, image, image[..., 0] * 0)
+    first, again = (
+        np.stack([distorted(pair, np.random.default_rng(seed)).after for seed in range(20)])
+        for _ in range(2)
+    )
+    np.testing.assert_array_equal(first, again)
+    assert first.mean((1, 2, 3)).std() > 5
+    assert 0 < (np.ptp(first, axis=3) == 0).all((1, 2)).sum() < 10  # some are grey
 
 
 def test_simsacs_losses_are_those_of_the_supplement():

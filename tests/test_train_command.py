@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 import torch
 from commands import json_lines, refusal, succeed
-from media import FORMAT_1, box_mask, demo_frames, drawn_place, f1, save_image, save_labelled_pair
+from media import box_mask, demo_frames, drawn_place, f1, save_image, save_labelled_pair
 
 from scd_edge import Detector, ModelError
+from scd_edge.cli.train import train
+from scd_edge.errors import ScdError
 from scd_edge.inference.catalogue import find_weights
 from scd_edge.io.settings import read_recipe
 from scd_edge.learning.data.batches import Batches
@@ -16,18 +18,6 @@ from scd_edge.learning.training import trainer
 from scd_edge.learning.training.recipe import TrainingRecipe
 
 QUICK = TrainingRecipe(steps=6, batch_pairs=2, crop_px=64)
-FORMAT_1_SETTINGS = [
-    *("model", "seed", "steps", "batch_pairs", "crop_px", "backbone_rate", "head_rate"),
-    *("weight_decay", "shares", "held_out", "trained_on", "terms"),
-]
-OLD_SETTINGS = {
-    1: FORMAT_1_SETTINGS,
-    2: [
-        *FORMAT_1_SETTINGS,
-        *("augmentation", "optimiser", "momentum", "warm_up_share", "decay_power", "gamma"),
-        *("max_gradient_norm", "sum_loss", "validate_every", "patience", "storage"),
-    ],
-}
 
 
 @pytest.fixture
@@ -72,30 +62,52 @@ def assert_same_weights(one, other):
     torch.testing.assert_close(*tensors, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("state_format", [1, 2, 3])
-def test_a_killed_run_resumes_to_the_very_same_weights(data, tmp_path, monkeypatch, state_format):
+def test_a_killed_run_resumes_to_the_very_same_weights_and_terms(data, tmp_path, monkeypatch):
     def start():
-        return load_checkpoint(FORMAT_1 / "scd-nano.safetensors")
+        return load_checkpoint(find_weights("scd-nano"))
 
-    whole = trainer.train(QUICK, data, tmp_path / "whole", start())
-
+    recipe = QUICK.model_copy(update={"backbone_rate": 0})
+    whole = trainer.train(recipe, data / "pairs", tmp_path / "whole", start())
     monkeypatch.setattr(trainer, "SAVE_EVERY_S", 0)
     with pytest.raises(KeyboardInterrupt):
-        trainer.train(QUICK, data, tmp_path / "killed", start(), kill_at_step_3)
-    state = torch.load(tmp_path / "killed/state.pt")
-    recipe = state["identity"]["recipe"]
-    del state["options"], recipe["traffic"], recipe["compiled"]
-    if state_format < 3:
-        del state["aids"]
-        if state_format == 1:
-            del state["f1_history"], state["best_weights"]
-        state["identity"]["recipe"] = {key: recipe[key] for key in OLD_SETTINGS[state_format]}
-    torch.save(state | {"format_version": state_format}, tmp_path / "killed/state.pt")
-    # The same command, whose `--weights scd-nano` now names another network.
-    steps, today = [], load_checkpoint(find_weights("scd-nano"))
-    resumed = trainer.train(QUICK, data, tmp_path / "killed", today, lambda s, _: steps.append(s))
+        trainer.train(recipe, data / "pairs", tmp_path / "killed", start(), kill_at_step_3)
+    # Though --weights is now left out, the run still descends from them.
+    steps = []
+    resumed = trainer.train(
+        recipe, data / "pairs", tmp_path / "killed", None, lambda step, _: steps.append(step)
+    )
     assert steps == [4, 5, 6]
-    assert_same_weights(resumed, whole)
+    assert resumed.read_bytes() == whole.read_bytes()
+
+
+def test_weights_keep_the_origin_and_terms_of_all_that_they_descend_from(data, tmp_path):
+    checkpoint = load_checkpoint(find_weights("scd-nano"))
+    shipped = checkpoint.spec
+    for place in ("my yard", "my shop"):
+        recipe = QUICK.model_copy(update={"steps": 1, "trained_on": place, "terms": "CC0"})
+        checkpoint = load_checkpoint(
+            trainer.train(recipe, data / "pairs", tmp_path / place, checkpoint)
+        )
+    assert "non-commercial" in shipped.terms
+    assert checkpoint.spec.terms == f"{shipped.terms} | Also: CC0"
+    assert checkpoint.spec.origin == (
+        f"{shipped.origin}; then trained on my yard; then trained on my shop"
+    )
+
+
+def test_a_run_goes_on_with_the_options_that_it_began_with(data, tmp_path, monkeypatch):
+    recipe = QUICK.model_copy(update={"steps": 4, "imagenet": False, "options": {"layout": "deep"}})
+    monkeypatch.setattr(trainer, "SAVE_EVERY_S", 0)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(recipe, data / "pairs", tmp_path / "run", on_step=kill_at_step_3)
+    # As if that layout had been the default in the release that began the run.
+    state = torch.load(tmp_path / "run/state.pt")
+    state["identity"]["recipe"]["options"] = {}
+    torch.save(state, tmp_path / "run/state.pt")
+    recipe = recipe.model_copy(update={"options": {}})
+    trained = load_checkpoint(trainer.train(recipe, data / "pairs", tmp_path / "run"))
+    assert trained.network.options.layout == "deep"
+    assert trained.spec.origin == "random weights, trained on the user's own data"
 
 
 def test_the_shipped_recipe_resumes_to_the_very_same_weights(
@@ -113,18 +125,6 @@ def test_the_shipped_recipe_resumes_to_the_very_same_weights(
     assert_same_weights(trainer.train(recipe, data, tmp_path / "killed"), whole)
     last = load_checkpoint(whole).network.to_code[1][0].weight
     assert (last - halfway).abs().max() > 2e-4  # more than storing it in FP16 would move it
-
-
-def test_a_run_from_before_layouts_goes_on_with_the_deep_one(data, tmp_path, monkeypatch):
-    recipe = QUICK.model_copy(update={"imagenet": False, "options": {"layout": "deep"}})
-    monkeypatch.setattr(trainer, "SAVE_EVERY_S", 0)
-    with pytest.raises(KeyboardInterrupt):
-        trainer.train(recipe, data, tmp_path / "run", on_step=kill_at_step_3)
-    state = torch.load(tmp_path / "run/state.pt")
-    del state["options"], state["identity"]["recipe"]["options"]
-    torch.save(state, tmp_path / "run/state.pt")
-    weights = trainer.train(recipe.model_copy(update={"options": {}}), data, tmp_path / "run")
-    assert load_checkpoint(weights).network.options.layout == "deep"
 
 
 def test_a_passer_is_left_unscored_and_a_change_of_light_is_not():
@@ -207,14 +207,20 @@ def test_the_shipped_recipe_holds_out_every_kind_of_scene(real_data, pytestconfi
 
 
 def test_bad_input_gets_one_line(data, tmp_path):
-    def train(*arguments):
-        return refusal("scd", "train", "--out", "run", "--data", *arguments)
+    def complaint(data, **options):
+        with pytest.raises(ScdError, match=r"\A.*; .*\Z") as caught:
+            train(data, tmp_path / "run", **options)
+        return str(caught.value)
 
     (tmp_path / "typo.yaml").write_text("stepz: 3")
     (tmp_path / "broken.yaml").write_text("steps: [3")
-    assert "unknown key 'stepz'" in train(data, "--recipe", "typo.yaml")
-    assert "not valid YAML" in train(data, "--recipe", "broken.yaml")
-    assert "steps cannot be 0" in train(data, "--steps", 0)
-    assert "not sfsl" in train(data, "--model", "sfsl", "--weights", "scd-nano")
-    assert "bits cannot be" in train(data, "--model", "hashscd", "--set", "options.bits=7")
-    assert "no training data" in train(data / "pairs/t0")
+    assert "unknown key 'stepz'" in complaint(data, recipe=tmp_path / "typo.yaml")
+    assert "not valid YAML" in complaint(data, recipe=tmp_path / "broken.yaml")
+    assert "steps cannot be 0" in complaint(data, steps=0)
+    assert "not sfsl" in complaint(data, model="sfsl", weights="scd-nano")
+    assert "no training data" in complaint(data / "pairs/t0")
+    (tmp_path / "run").mkdir()
+    torch.save([1, 2], tmp_path / "run/state.pt")
+    assert "state.pt is damaged" in complaint(data)
+    typed = ["--data", data, "--out", "other", "--model", "hashscd", "--set", "options.bits=7"]
+    assert "bits cannot be" in refusal("scd", "train", *typed)

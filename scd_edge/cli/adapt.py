@@ -40,7 +40,7 @@ def adapt(
         from scd_edge.learning.training import site
 
     options = {"false_alarm_rate": false_alarm_rate, "steps": steps, "seed": seed}
-    settings = read_recipe(site.Adaptation, None, **options)
+    settings = read_recipe(site.SiteRecipe, None, **options)
     start = load_checkpoint(find_weights(weights))
     if start.spec.name != DEFAULT_MODEL:
         raise InputError(f"{weights} is {start.spec.name}; only {DEFAULT_MODEL} can be adapted")

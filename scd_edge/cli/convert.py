@@ -29,12 +29,13 @@ def convert(
     if out.suffix != ".safetensors":
         raise InputError(f"--out is {out}; end its name in .safetensors")
     with needs_extra("train"):
-        from scd_edge.learning.models.authors import Unrevealed, read_dr_tanet
+        from scd_edge.learning.models.authors import ConversionOptions, read_dr_tanet
         from scd_edge.learning.models.checkpoint import WeightsInfo, save_checkpoint
 
     told = {"chva": chva, "heads": heads, "changed_class": changed_class, "pixels": pixels}
-    network = read_dr_tanet(checkpoint, read_recipe(Unrevealed, None, **told))
-    origin = f"converted from {checkpoint.name}".encode(errors="replace").decode()
-    info = WeightsInfo(model="dr-tanet", threshold=0.5, origin=origin, terms="those of that file")
+    network = read_dr_tanet(checkpoint, read_recipe(ConversionOptions, None, **told))
+    name = checkpoint.name.encode(errors="replace").decode()
+    origin, terms = f"converted from {name}", f"those of {name}"
+    info = WeightsInfo(model="dr-tanet", threshold=0.5, origin=origin, terms=terms)
     save_checkpoint(network, info, out, "fp32")
     print(out)

@@ -30,18 +30,17 @@ def train(
     """Train a model, and choose its threshold on scenes that it has not seen."""
     from scd_edge.inference.catalogue import find_weights
     from scd_edge.io.settings import read_recipe
-    from scd_edge.learning.training.recipe import TrainingRecipe
+
+    with needs_extra("train"):
+        from scd_edge.learning.models.checkpoint import load_checkpoint
+        from scd_edge.learning.training import trainer
+        from scd_edge.learning.training.recipe import TrainingRecipe
 
     overrides = assigned(
         assignments, model=model, steps=steps, seed=seed, fold=fold, changed=changed
     )
     settings = read_recipe(TrainingRecipe, recipe, **overrides)
-    weights_path = find_weights(weights) if weights else None
-    with needs_extra("train"):
-        from scd_edge.learning.models.checkpoint import load_checkpoint
-        from scd_edge.learning.training import trainer
-
-    start = load_checkpoint(weights_path) if weights_path else None
+    start = load_checkpoint(find_weights(weights)) if weights else None
     if start and start.spec.name != settings.model:
         if "model" in settings.model_fields_set:
             raise InputError(

@@ -1,8 +1,8 @@
 """What the runtime must know of a trained model, readable without PyTorch."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AliasChoices, Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 
 from scd_edge.io.images import WORKING_SIDE
 from scd_edge.io.settings import Settings
@@ -24,8 +24,7 @@ class ModelSpec(Settings):
     working_side: WorkingSide = WORKING_SIDE
     signature: SignatureKind
     dated: bool = False  # whether the earlier image has an encoder of its own
-    # Bits or floats for each cell. Bundle format 1 calls this code_bits.
-    channels: PositiveInt = Field(validation_alias=AliasChoices("channels", "code_bits"))
+    channels: PositiveInt  # bits or floats for each cell
     cell_px: PositiveInt
     score: ScoreKind
     threshold: Annotated[float, Field(gt=0, lt=1)]
@@ -33,13 +32,3 @@ class ModelSpec(Settings):
     trained: bool = True  # random weights are for timing only
     origin: str
     terms: str
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_2(cls, values: Any) -> Any:
-        """Until bundle format 3, bits always had a decoder and vectors never."""
-        if not isinstance(values, dict):
-            return values
-        return {
-            "score": "probability" if values.get("signature") == "bits" else "distance"
-        } | values

@@ -27,8 +27,7 @@ class Settings(BaseModel):
         if not isinstance(values, dict) or cls.model_config["extra"] != "forbid":
             return values
         fields = cls.model_fields
-        aliases = (getattr(field.validation_alias, "choices", ()) for field in fields.values())
-        for key in values.keys() - set(fields).union(*aliases):
+        for key in values.keys() - fields.keys():
             raise _UnknownKeyError(str(key), list(fields), bool(SECRET_KEYS & values.keys()))
         # A heading with nothing under it leaves its defaults.
         headings = {k for k, f in fields.items() if isinstance(f.default, dict | list | Settings)}

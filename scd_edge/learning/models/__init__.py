@@ -1,4 +1,4 @@
-"""The networks, in PyTorch. A new model is one file and one line in MODELS."""
+"""The networks, in PyTorch. A new model is one file, and one line in MODELS."""
 
 from collections.abc import Mapping
 
@@ -35,11 +35,6 @@ def model_class(name: str) -> type[ChangeModel]:
 
 def model_options(name: str, options: Mapping[str, object]) -> Settings:
     return checked(model_class(name).Options, dict(options), f"the options of {name}")
-
-
-def stored_options(name: str, options: Mapping[str, object]) -> dict[str, object]:
-    """What a file's options meant when it was written. scd-nano once had only the deep layout."""
-    return {"layout": "deep", **options} if name == "scd-nano" else dict(options)
 
 
 def create_model(

@@ -34,7 +34,7 @@ NAMES = {
 }
 
 
-class Unrevealed(Settings):
+class ConversionOptions(Settings):
     """What the weights do not tell."""
 
     chva: bool
@@ -43,7 +43,7 @@ class Unrevealed(Settings):
     pixels: Literal["bgr", "imagenet"] | None = None  # None: as the code that saved the file has it
 
 
-def read_dr_tanet(path: Path, told: Unrevealed) -> ChangeModel:
+def read_dr_tanet(path: Path, told: ConversionOptions) -> ChangeModel:
     theirs, is_c3po = _tensors(path)
     weights = {_our_name(name): tensor for name, tensor in theirs.items()}
     is_bgr = told.pixels == "bgr" or (told.pixels is None and not is_c3po)

@@ -20,8 +20,8 @@ class Batch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What a loss may need beside its batch."""
+class LossContext:
+    """What a loss may need beside its batch: the run's progress, and the recipe's constants."""
 
     progress: Tensor  # 0..1, through the run. A float would be compiled in as a constant.
     gamma: float
@@ -30,10 +30,19 @@ class Lesson:
 
 
 class ChangeModel(nn.Module, ABC):
-    """Two functions: `encode` once for each image, and `compare` on two of its results."""
+    """Two functions: `encode` once for each image, and `compare` on two of its results.
+
+    Training, evaluation and export are written against this class alone. `encode` and `compare`
+    may be captured in a CUDA graph, so they must not make a tensor from host data (keep constants
+    in buffers), read a tensor's value in Python, or give a shape that depends on the values.
+    """
 
     # The choices that shape the network. They are kept with its weights.
     Options: ClassVar[type[Settings]] = Settings
+    # Keys of a training recipe, for what the user's leaves out. Each model gives at least steps,
+    # batch_pairs, crop_px, backbone_rate and head_rate.
+    training_defaults: ClassVar[dict[str, Any]]
+    needs_labels: ClassVar[bool] = True  # whether its loss reads the masks
     backbone: nn.Module
     backbone_name: str
     # The network sees (pixel - mean) / std. The graph does this itself. One integer mean for all
@@ -64,7 +73,7 @@ class ChangeModel(nn.Module, ABC):
         """Two signatures -> scores in 0..1, (batch, height, width)."""
 
     @abstractmethod
-    def loss(self, batch: Batch, lesson: Lesson) -> Tensor: ...
+    def loss(self, batch: Batch, context: LossContext) -> Tensor: ...
 
     def normalise(self, images: Tensor) -> Tensor:
         return ((images.float() - self.pixel_mean) / self.pixel_std).permute(0, 3, 1, 2)

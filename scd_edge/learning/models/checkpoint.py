@@ -15,7 +15,7 @@ from scd_edge.errors import ModelError
 from scd_edge.inference.spec import ModelSpec, Precision
 from scd_edge.io.files import existing_file, write_whole
 from scd_edge.io.settings import Settings
-from scd_edge.learning.models import ChangeModel, create_model, stored_options
+from scd_edge.learning.models import ChangeModel, create_model
 from scd_edge.learning.models.rounding import round_filters
 
 FORMAT_VERSION = 3
@@ -76,8 +76,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
         weights = name.removesuffix(SCALE_SUFFIX)
         tensors[weights] = tensors[weights] * tensors.pop(name)
 
-    options = stored_options(info.model, info.options)
-    network = create_model(info.model, bool(info.hub_backbone_sha256), options)
+    network = create_model(info.model, bool(info.hub_backbone_sha256), info.options)
     if info.hub_backbone_sha256:
         if backbone_sha256(network) != info.hub_backbone_sha256:
             raise ModelError(

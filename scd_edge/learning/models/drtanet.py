@@ -1,6 +1,6 @@
 """DR-TANet: an encoder for each date, temporal attention at four scales, and a decoder."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import timm
 import torch
@@ -11,7 +11,7 @@ from torch.nn import functional
 from scd_edge.io.settings import Settings
 from scd_edge.learning.data.masks import CHANGED, UNSCORED
 from scd_edge.learning.models import pyramid
-from scd_edge.learning.models.base import Batch, ChangeModel, Lesson
+from scd_edge.learning.models.base import Batch, ChangeModel, LossContext
 from scd_edge.learning.models.layers import doubled
 from scd_edge.learning.models.window import Window
 
@@ -46,6 +46,15 @@ class DrTanetOptions(Settings):
 class DrTanet(ChangeModel):
     Options = DrTanetOptions
     signature, dated, cell_px = "vectors", True, pyramid.CELL_PX
+    training_defaults: ClassVar = {
+        "steps": 3000,
+        "batch_pairs": 8,
+        "crop_px": 192,
+        "backbone_rate": 4e-4,
+        "head_rate": 1e-3,
+    }
+    input_gain: Tensor
+    input_offset: Tensor
 
     def __init__(self, options: DrTanetOptions, pretrained: bool = False) -> None:
         super().__init__(options)
@@ -73,6 +82,10 @@ class DrTanet(ChangeModel):
         self.classifier = nn.Conv2d(widths[0], 2, 1)
         if options.pixels == "centred":
             self.pixel_mean = self.pixel_std = 128
+        if options.pixels == "imagenet":  # from this package's normalisation to ImageNet's
+            mean, std = 255 * torch.tensor([IMAGENET_MEAN, IMAGENET_STD])[..., None, None]
+            self.register_buffer("input_gain", self.pixel_std / std, persistent=False)
+            self.register_buffer("input_offset", (self.pixel_mean - mean) / std, persistent=False)
 
     def features(self, pixels: Tensor) -> Tensor:
         return pyramid.pack(self._maps(pixels, "after"))
@@ -83,7 +96,7 @@ class DrTanet(ChangeModel):
     def compare(self, before: Tensor, after: Tensor) -> Tensor:
         return self._logits(*(pyramid.unpack(x, self.widths) for x in (before, after))).sigmoid()
 
-    def loss(self, batch: Batch, lesson: Lesson) -> Tensor:
+    def loss(self, batch: Batch, context: LossContext) -> Tensor:
         logits = self._logits(
             self._maps(self.normalise(batch.before), "before"),
             self._maps(self.normalise(batch.after), "after"),
@@ -95,10 +108,7 @@ class DrTanet(ChangeModel):
 
     def _maps(self, pixels: Tensor, date: str) -> list[Tensor]:
         if self.options.pixels == "imagenet":
-            mean, std = (
-                255 * pixels.new_tensor(v)[:, None, None] for v in (IMAGENET_MEAN, IMAGENET_STD)
-            )
-            pixels = pixels * (self.pixel_std / std) + (self.pixel_mean - mean) / std
+            pixels = pixels * self.input_gain + self.input_offset
         return self.backbone[date](pixels)
 
     def _logits(self, before: list[Tensor], after: list[Tensor]) -> Tensor:

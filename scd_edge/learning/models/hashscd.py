@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Literal
+from typing import ClassVar, Literal
 
 import timm
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scd_edge.io.settings import Settings
-from scd_edge.learning.models.base import Batch, HashModel, Lesson
+from scd_edge.learning.models.base import Batch, HashModel, LossContext
 from scd_edge.learning.models.layers import doubled
 
 # Of the cells of real pairs: those that the backbone finds most alike count as unchanged.
@@ -37,6 +37,15 @@ class HashScdOptions(Settings):
 class HashScd(HashModel):
     Options = HashScdOptions
     score = "distance"
+    needs_labels = False
+    training_defaults: ClassVar = {
+        "steps": 400,
+        "batch_pairs": 4,
+        "crop_px": 256,
+        "backbone_rate": 0,
+        "head_rate": 3e-3,
+        "shares": {"photo": 0.1, "webcam": 0.1, "sequence": 0.1, "labelled": 1, "unlabelled": 1},
+    }
 
     def __init__(self, options: HashScdOptions, pretrained: bool = False) -> None:
         super().__init__(options)
@@ -57,21 +66,21 @@ class HashScd(HashModel):
     def scores(self, differences: Tensor) -> Tensor:
         return differences.mean(1)
 
-    def loss(self, batch: Batch, lesson: Lesson) -> Tensor:
+    def loss(self, batch: Batch, context: LossContext) -> Tensor:
         """The batch alternates views of one picture with a real pair. No mask is read."""
         step = 2 if self.options.loss == "paper" else 1
         maps = self.backbone(self.normalise(torch.cat([batch.before[::step], batch.after[::step]])))
         patches = self.project(maps).float().tanh().flatten(2).permute(2, 0, 1)
         views = patches if step == 2 else patches[:, ::2]
-        whole = view_contrast(2 * aggregate((views + 1) / 2)[None] - 1, lesson.temperature)
+        whole = view_contrast(2 * aggregate((views + 1) / 2)[None] - 1, context.temperature)
         if self.options.loss == "paper":
-            return view_contrast(views, lesson.temperature) + whole
+            return view_contrast(views, context.temperature) + whole
 
         likeness = functional.cosine_similarity(*maps[0][1::2].detach().float().chunk(2))
         likeness = functional.avg_pool2d(likeness, 3, 1, 1, count_include_pad=False).flatten(1).T
         steady = likeness >= likeness.quantile(1 - STEADY_SHARE)
         terms = [
-            cell_contrast(codes.chunk(2, dim=1), alike, lesson.temperature)
+            cell_contrast(codes.chunk(2, dim=1), alike, context.temperature)
             for codes, alike in ((views, torch.ones_like(steady)), (patches[:, 1::2], steady))
         ]
         return terms[0] + terms[1] + GLOBAL_WEIGHT * whole

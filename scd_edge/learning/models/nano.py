@@ -3,14 +3,14 @@
 It joins LSWVANet's metric learning, HashSCD's patch codes and SimSaC's synthetic changes.
 """
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import timm
 import torch
 from torch import Tensor, nn
 
 from scd_edge.io.settings import Settings
-from scd_edge.learning.models.base import Batch, HashModel, Lesson
+from scd_edge.learning.models.base import Batch, HashModel, LossContext
 from scd_edge.learning.models.layers import conv_norm, doubled, train_depthwise_in_fp32
 from scd_edge.learning.models.losses import segmentation_loss
 
@@ -32,6 +32,13 @@ class Nano(HashModel):
     Options = NanoOptions
     backbone_name = "mobilenetv4_conv_small.e2400_r224_in1k"
     channels, cell_px = 128, 8
+    training_defaults: ClassVar = {
+        "steps": 6000,
+        "batch_pairs": 8,
+        "crop_px": 256,
+        "backbone_rate": 4e-4,
+        "head_rate": 3e-3,
+    }
 
     def __init__(self, options: NanoOptions, pretrained: bool = False) -> None:
         super().__init__(options)
@@ -73,18 +80,18 @@ class Nano(HashModel):
         stride4 = self.backbone[0](pixels)
         stride8 = self.backbone[1](stride4)
         stride16 = self.backbone[2](stride8)
-        context = self.from_stride16(stride16)
+        coarse = self.from_stride16(stride16)
         if self._is_deep:
-            context = context + doubled(self.from_stride32(self.backbone[3](stride16)))
+            coarse = coarse + doubled(self.from_stride32(self.backbone[3](stride16)))
         detail = self.from_stride4(stride4) + self.from_stride8(self.detail(stride8))
-        return self.to_code(detail + doubled(context))
+        return self.to_code(detail + doubled(coarse))
 
     def scores(self, differences: Tensor) -> Tensor:
         return self.decoder(differences).sigmoid().squeeze(1)
 
-    def loss(self, batch: Batch, lesson: Lesson) -> Tensor:
+    def loss(self, batch: Batch, context: LossContext) -> Tensor:
         logits = self.features(self.normalise(torch.cat([batch.before, batch.after]))).float()
-        first, second = _soft_sign(logits, (1.5 * lesson.progress).clamp(max=1)).chunk(2)
+        first, second = _soft_sign(logits, (1.5 * context.progress).clamp(max=1)).chunk(2)
         differences = (1 - first * second) / 2
         # The plain Hamming distance is trained too, because the monitor reads the codes directly.
         hamming_logits = 25 * (differences.mean(1, keepdim=True) - HAMMING_BORDER)

@@ -19,7 +19,7 @@ from scd_edge.learning.models.attention import (
     Tmam,
     Uam,
 )
-from scd_edge.learning.models.base import Batch, ChangeModel, Lesson
+from scd_edge.learning.models.base import Batch, ChangeModel, LossContext
 from scd_edge.learning.models.layers import conv_block, conv_norm, doubled, unit_length
 from scd_edge.learning.models.losses import FARTHEST, contrastive_loss
 from scd_edge.learning.models.lswvam import Lswvam
@@ -31,6 +31,13 @@ STAGES = 4
 class Sfsl(ChangeModel):
     backbone_name = "resnet50.a1_in1k"
     signature, score, channels, cell_px = "vectors", "distance", WIDTH, 8
+    training_defaults: ClassVar = {
+        "steps": 3000,
+        "batch_pairs": 4,
+        "crop_px": 256,
+        "backbone_rate": 0,
+        "head_rate": 2e-3,
+    }
     # What follows each of the neck's plain blocks.
     attention: ClassVar[type[nn.Module]] = nn.Identity
 
@@ -71,11 +78,11 @@ class Sfsl(ChangeModel):
     def compare(self, before: Tensor, after: Tensor) -> Tensor:
         return self.distances(before, after) / FARTHEST
 
-    def loss(self, batch: Batch, lesson: Lesson) -> Tensor:
+    def loss(self, batch: Batch, context: LossContext) -> Tensor:
         both = self.encode(torch.cat([batch.before, batch.after]))
         distances = self.distances(*both.chunk(2))
-        losses = contrastive_loss(distances, batch.masks, lesson.gamma)
-        return losses.sum((1, 2)).mean() if lesson.summed else losses.mean()
+        losses = contrastive_loss(distances, batch.masks, context.gamma)
+        return losses.sum((1, 2)).mean() if context.summed else losses.mean()
 
 
 class LswvaNet(Sfsl):

@@ -3,7 +3,7 @@
 docs/results/simsac.md says which choices are the authors' and which are ours.
 """
 
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import timm
 import torch
@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from scd_edge.io.settings import Settings
 from scd_edge.learning.models import pyramid
-from scd_edge.learning.models.base import Batch, ChangeModel, Lesson
+from scd_edge.learning.models.base import Batch, ChangeModel, LossContext
 from scd_edge.learning.models.layers import conv_norm, doubled, unit_length
 from scd_edge.learning.models.losses import end_point_error, focal_loss
 from scd_edge.learning.models.matching import GlobalCorrelation, LocalCorrelation, smoothed, warp
@@ -36,6 +36,15 @@ class SimSac(ChangeModel):
     backbone_name = "vgg16.tv_in1k"
     signature, cell_px = "vectors", pyramid.CELL_PX
     channels = sum(pyramid.packed_widths(WIDTHS))
+    training_defaults: ClassVar = {
+        "steps": 3000,
+        "batch_pairs": 4,
+        "crop_px": 192,
+        "backbone_rate": 0,
+        "head_rate": 1e-3,
+        "augmentation": "warped",
+        "gamma": 0.5,
+    }
 
     def __init__(self, options: Settings, pretrained: bool = False) -> None:
         super().__init__(options)
@@ -79,11 +88,11 @@ class SimSac(ChangeModel):
         finest = self.estimates(pyramid.unpack(before, WIDTHS), pyramid.unpack(after, WIDTHS))[-1]
         return finest.logits.sigmoid().squeeze(1)
 
-    def loss(self, batch: Batch, lesson: Lesson) -> Tensor:
+    def loss(self, batch: Batch, context: LossContext) -> Tensor:
         levels = self.estimates(*self.maps_of(batch.before, batch.after))
         losses = [
             weight * end_point_error(level.flow, batch.flow)
-            + focal_loss(level.logits, batch.masks, lesson.gamma)
+            + focal_loss(level.logits, batch.masks, context.gamma)
             for weight, level in zip(FLOW_WEIGHTS, levels, strict=True)
         ]
         return torch.stack(losses).sum()

@@ -23,7 +23,7 @@ FINE_TUNING = {"model": "dr-tanet", "augmentation": "plain", "shares": {"labelle
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int, str], None]]]
 
 
-class Start(Settings):
+class Initialisation(Settings):
     imagenet: bool = True
     pretraining: Literal["sscd", "d-sscd"] | None = None
     second_encoder: Literal["shared", "momentum"] = "shared"
@@ -38,13 +38,13 @@ class Study(Settings):
 
     fractions: list[Annotated[float, Field(gt=0, le=1)]] = Field([0.01, 0.1, 0.5, 1], min_length=1)
     seeds: list[NonNegativeInt] = Field([0], min_length=1)
-    starts: list[Start] = Field(
+    starts: list[Initialisation] = Field(
         [
-            Start(),
-            Start(pretraining="d-sscd"),
-            Start(pretraining="d-sscd", second_encoder="momentum"),
-            Start(imagenet=False, pretraining="d-sscd"),
-            Start(imagenet=False, pretraining="d-sscd", second_encoder="momentum"),
+            Initialisation(),
+            Initialisation(pretraining="d-sscd"),
+            Initialisation(pretraining="d-sscd", second_encoder="momentum"),
+            Initialisation(imagenet=False, pretraining="d-sscd"),
+            Initialisation(imagenet=False, pretraining="d-sscd", second_encoder="momentum"),
         ],
         min_length=1,
     )

@@ -1,6 +1,5 @@
-"""What a run minimises: a model's own loss, pretraining, or SimSaC's adaptation."""
+"""What a run minimises: a model's own loss, pretraining, or SimSaC's domain adaptation."""
 
-import copy
 from dataclasses import replace
 
 import cv2
@@ -8,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.swa_utils import AveragedModel
 
 from scd_edge.errors import InputError
-from scd_edge.learning.models.base import Batch, ChangeModel, Lesson
+from scd_edge.learning.models.base import Batch, ChangeModel, LossContext
 from scd_edge.learning.models.drtanet import DrTanet
 from scd_edge.learning.models.matching import warp
 from scd_edge.learning.models.simsac import SimSac
@@ -28,21 +28,39 @@ class Objective(nn.Module):
     def __init__(self, network: ChangeModel) -> None:
         super().__init__()
         self.network = network
-        self.aids = nn.ModuleDict()  # what training needs, and the finished model does not
+        self.auxiliary = nn.ModuleDict()  # what training needs, and the finished model does not
+        self._averages: list[tuple[AveragedModel, nn.Module]] = []
 
-    def forward(self, batches: list[Batch], lesson: Lesson) -> Tensor:
-        return self.network.loss(batches[0], lesson)
+    def forward(self, batches: list[Batch], context: LossContext) -> Tensor:
+        return self.network.loss(batches[0], context)
+
+    def after_step(self) -> None:
+        for average, source in self._averages:
+            average.update_parameters(source)
 
     def finish(self) -> None:
         """Leave the network as it is to be saved."""
+
+    def _moving_average(self, source: nn.Module, momentum: float) -> nn.Module:
+        """A copy that follows the source's weights and BatchNorm statistics after each step."""
+
+        # PyTorch's own function would also average buffers of indices, and round them down.
+        def blend(kept: Tensor, current: Tensor, count: Tensor | int) -> Tensor:
+            return kept.lerp(current, 1 - momentum) if kept.is_floating_point() else current
+
+        average = AveragedModel(source, avg_fn=blend, use_buffers=True).requires_grad_(False)
+        # The first update is a plain copy, which must not replace what a resumed run loads.
+        average.update_parameters(source)
+        self._averages.append((average, source))
+        return average.module
 
 
 class FineTuning(Objective):
     """For a few pictures of one site, whose statistics must not replace those of many."""
 
-    def forward(self, batches: list[Batch], lesson: Lesson) -> Tensor:
+    def forward(self, batches: list[Batch], context: LossContext) -> Tensor:
         self.network.eval()
-        return self.network.loss(batches[0], replace(lesson, progress=torch.ones(())))
+        return self.network.loss(batches[0], replace(context, progress=torch.ones(())))
 
 
 class Pretraining(Objective):
@@ -51,19 +69,18 @@ class Pretraining(Objective):
     def __init__(self, network: DrTanet, has_momentum_encoder: bool) -> None:
         super().__init__(network)
         self._encoders = [network.backbone[date] for date in ("after", "before")]
-        self.aids["projector"] = nn.Sequential(
+        self.auxiliary["projector"] = nn.Sequential(
             nn.Linear(network.widths[-1], 512, bias=False),
             nn.BatchNorm1d(512),
             nn.ReLU(),
             nn.Linear(512, 256),
         )
         if has_momentum_encoder:
-            self.aids["slow"] = copy.deepcopy(self._online()).requires_grad_(False)
+            self.auxiliary["slow"] = self._moving_average(self._online(), ENCODER_MOMENTUM)
 
-    def forward(self, batches: list[Batch], lesson: Lesson) -> Tensor:
-        first = second = self._online()
-        if "slow" in self.aids:
-            second = _follow(self.aids["slow"], first, ENCODER_MOMENTUM)
+    def forward(self, batches: list[Batch], context: LossContext) -> Tensor:
+        first = self._online()
+        second = self.auxiliary["slow"] if "slow" in self.auxiliary else first  # noqa: SIM401
         if len(batches) == 1:
             views = self._embed(first, batches[0].before), self._embed(second, batches[0].after)
             return barlow_twins_loss(*views)
@@ -77,7 +94,9 @@ class Pretraining(Objective):
         self._encoders[1].load_state_dict(self._encoders[0].state_dict())
 
     def _online(self) -> nn.Module:
-        return nn.ModuleDict({"encoder": self._encoders[0], "projector": self.aids["projector"]})
+        return nn.ModuleDict(
+            {"encoder": self._encoders[0], "projector": self.auxiliary["projector"]}
+        )
 
     def _embed(self, path: nn.Module, images: Tensor) -> Tensor:
         deepest = path.get_submodule("encoder")(self.network.normalise(images))[-1]
@@ -85,7 +104,7 @@ class Pretraining(Objective):
         return functional.normalize(projected.float())
 
 
-class Adaptation(Objective):
+class DomainAdaptation(Objective):
     """Labelled or synthetic pairs, then unlabelled ones clean and distorted.
 
     The supplement gives only the edges of the smoothness term. The rest is ours.
@@ -95,11 +114,11 @@ class Adaptation(Objective):
 
     def __init__(self, network: SimSac) -> None:
         super().__init__(network)
-        self.aids["teacher"] = copy.deepcopy(network).requires_grad_(False)
+        self.auxiliary["teacher"] = self._moving_average(network, TEACHER_MOMENTUM)
 
-    def forward(self, batches: list[Batch], lesson: Lesson) -> Tensor:
+    def forward(self, batches: list[Batch], context: LossContext) -> Tensor:
         known, clean, distorted = batches
-        teacher = _follow(self.aids["teacher"], self.network, TEACHER_MOMENTUM).eval()
+        teacher = self.auxiliary["teacher"].eval()
         assert isinstance(teacher, SimSac)
         with torch.no_grad():
             before, after = self.network.maps_of(clean.before, clean.after)
@@ -118,7 +137,7 @@ class Adaptation(Objective):
             )
         )
         unlabelled = alignment + SMOOTHNESS_WEIGHT * smoothness + distillation
-        return self.network.loss(known, lesson) + unlabelled
+        return self.network.loss(known, context) + unlabelled
 
 
 def objective_for(network: ChangeModel, recipe: TrainingRecipe, adapts: bool) -> Objective:
@@ -133,7 +152,7 @@ def objective_for(network: ChangeModel, recipe: TrainingRecipe, adapts: bool) ->
     if adapts:
         if not isinstance(network, SimSac):
             raise InputError(f"{recipe.model} cannot learn from --unlabelled; use simsac")
-        return Adaptation(network)
+        return DomainAdaptation(network)
     return Objective(network)
 
 
@@ -158,10 +177,3 @@ def edge_aware_smoothness(maps: Tensor, images: Tensor) -> Tensor:
     across = maps.diff(dim=3).abs() * smooth[..., 1:] * smooth[..., :-1]
     down = maps.diff(dim=2).abs() * smooth[:, :, 1:] * smooth[:, :, :-1]
     return across.mean() + down.mean()
-
-
-@torch.no_grad()
-def _follow(slow: nn.Module, fast: nn.Module, momentum: float) -> nn.Module:
-    for kept, current in zip(slow.parameters(), fast.parameters(), strict=True):
-        kept.lerp_(current, 1 - momentum)
-    return slow

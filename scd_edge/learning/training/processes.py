@@ -17,13 +17,13 @@ class Processes:
     rank: int = 0
     count: int = 1
 
-    def share(self, module: nn.Module) -> nn.Module:
+    def data_parallel(self, module: nn.Module) -> nn.Module:
         """Its gradients become the mean of every process's."""
         if self.count == 1:
             return module
         return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
 
-    def agreed(self, value: float) -> float:
+    def broadcast(self, value: float) -> float:
         """The first process's value, so that all of them stop at one step."""
         tensor = torch.tensor(value, dtype=torch.float64, device=self.device)
         if self.count > 1:

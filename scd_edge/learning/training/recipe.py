@@ -11,36 +11,32 @@ from pydantic import (
     model_validator,
 )
 
+from scd_edge.inference.catalogue import DEFAULT_MODEL
 from scd_edge.io.settings import Settings
 from scd_edge.learning.data.datasets import Fold, Polarity
+from scd_edge.learning.models import model_class
 
 SceneKind = Literal["photo", "webcam", "sequence", "labelled", "unlabelled"]
 
-# The class's own defaults are scd-nano's. The other models, and pretraining, want these.
-DEFAULTS: dict[str, dict[str, Any]] = {
-    "scd-nano": {},
-    "hashscd": {
-        **{"steps": 400, "batch_pairs": 4, "backbone_rate": 0, "head_rate": 3e-3},
-        "shares": {"photo": 0.1, "webcam": 0.1, "sequence": 0.1, "labelled": 1, "unlabelled": 1},
-    },
-    "dr-tanet": {"steps": 3000, "crop_px": 192, "head_rate": 1e-3},
-    "simsac": {
-        **{"steps": 3000, "batch_pairs": 4, "crop_px": 192, "backbone_rate": 0, "head_rate": 1e-3},
-        **{"augmentation": "warped", "gamma": 0.5},
-    },
-}
-SFSL_DEFAULTS = {"steps": 3000, "batch_pairs": 4, "backbone_rate": 0, "head_rate": 2e-3}
+# Pretraining has a loss of its own, so these take the place of the model's defaults.
 PRETRAINING_DEFAULTS = {
-    **{"model": "dr-tanet", "steps": 1000, "batch_pairs": 16, "crop_px": 128},
-    **{"backbone_rate": 1e-4, "head_rate": 1e-3, "weight_decay": 1e-6},
+    "model": "dr-tanet",
+    "steps": 1000,
+    "batch_pairs": 16,
+    "crop_px": 128,
+    "backbone_rate": 1e-4,
+    "head_rate": 1e-3,
+    "weight_decay": 1e-6,
     "shares": {"labelled": 1, "unlabelled": 1, "webcam": 0.2, "sequence": 0.2},
 }
 
 
 class TrainingRecipe(Settings):
+    """A key that is left out takes its value from the model's `training_defaults`, or from here."""
+
     ORIGIN = "the recipe"
 
-    model: str = "scd-nano"
+    model: str = DEFAULT_MODEL
     options: dict[str, Any] = Field(default={})  # the model's own
     imagenet: bool = True  # whether the backbone starts from the model hub's weights
     # Train DR-TANet's encoders alone, with no labels: by the dates' likeness, or their difference.
@@ -48,17 +44,17 @@ class TrainingRecipe(Settings):
     # In pretraining, what encodes the second view. The thesis calls these SimCLR and MoCo.
     second_encoder: Literal["shared", "momentum"] = "shared"
     seed: NonNegativeInt = 0
-    steps: PositiveInt = 6000
-    batch_pairs: PositiveInt = 8
-    crop_px: Annotated[int, Field(ge=64, multiple_of=32)] = 256
+    steps: PositiveInt
+    batch_pairs: PositiveInt
+    crop_px: Annotated[int, Field(ge=64, multiple_of=32)]
     # "synthetic" pastes objects and changes the light; "hard" hides more of them, in clutter;
     # "warped" also moves the view, by a known flow; "plain" stretches, flips and adds noise.
     # HashSCD and pretraining have their own.
     augmentation: Literal["synthetic", "hard", "warped", "plain"] = "synthetic"
     optimiser: Literal["adamw", "muon", "sgd"] = "adamw"
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
-    backbone_rate: NonNegativeFloat = 4e-4  # 0 freezes it
-    head_rate: PositiveFloat = 3e-3
+    backbone_rate: NonNegativeFloat  # 0 freezes it
+    head_rate: PositiveFloat
     weight_decay: NonNegativeFloat = 0.02
     warm_up_share: Annotated[float, Field(ge=0, le=1)] = 0.02
     decay_power: NonNegativeFloat = 1.0
@@ -82,17 +78,23 @@ class TrainingRecipe(Settings):
     label_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
     fold: Fold = 0
     changed: Polarity | None = None
-    # These two travel with the weights into every bundle.
+    # These two are added to those of the starting weights, and travel into every bundle.
     trained_on: str = "the user's own data"
     terms: str = "those of the training data and of the backbone"
 
     @property
     def needs_labels(self) -> bool:
-        return not self.pretraining and self.model != "hashscd"
+        return not self.pretraining and model_class(self.model).needs_labels
 
     @model_validator(mode="before")
     @classmethod
-    def _suit_the_model(cls, values: dict[str, Any]) -> dict[str, Any]:
+    def _with_model_defaults(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
         if values.get("pretraining"):
-            return PRETRAINING_DEFAULTS | values
-        return DEFAULTS.get(str(values.get("model", "scd-nano")), SFSL_DEFAULTS) | values
+            defaults = PRETRAINING_DEFAULTS
+        else:
+            defaults = model_class(str(values.get("model") or DEFAULT_MODEL)).training_defaults
+        # A heading with nothing under it leaves its defaults.
+        headings = {key for key, value in defaults.items() if isinstance(value, dict)}
+        return defaults | {k: v for k, v in values.items() if v is not None or k not in headings}

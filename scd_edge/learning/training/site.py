@@ -33,8 +33,9 @@ from scd_edge.learning.models.checkpoint import (
 )
 from scd_edge.learning.training.objectives import FineTuning
 from scd_edge.learning.training.processes import join_processes
+from scd_edge.learning.training.provenance import provenance_of
 from scd_edge.learning.training.recipe import TrainingRecipe
-from scd_edge.learning.training.run import Run
+from scd_edge.learning.training.run import TrainingRun
 from scd_edge.learning.training.trainer import STATE_FILE, WEIGHTS_FILE
 from scd_edge.learning.training.validation import THRESHOLDS, best_threshold, score_map, with_object
 
@@ -45,26 +46,24 @@ LEAST_GAIN, MOST_LOSS = 0.005, 0.05  # of F1
 RECIPE = {"backbone_rate": 3e-5, "head_rate": 2e-4, "shares": {"webcam": 0.75, "photo": 0.25}}
 
 
-class Adaptation(Settings):
+class SiteRecipe(Settings):
     false_alarm_rate: Annotated[float, Field(gt=0, lt=1)] | None = None
     steps: PositiveInt = 500
     seed: NonNegativeInt = 0
 
 
 @dataclass(frozen=True)
-class Figures:
-    """On held-out pictures."""
-
+class HeldOutScore:
     threshold: float
     f1: float  # with an object drawn in
     flagged: float  # the share of the pixels, with none
 
 
 @dataclass(frozen=True)
-class Outcome:
-    before: Figures
-    new_threshold: Figures  # the old weights
-    fine_tuned: Figures
+class SiteResult:
+    before: HeldOutScore
+    new_threshold: HeldOutScore  # the old weights
+    fine_tuned: HeldOutScore
     kept: str  # which of those two
     false_alarm_rate: float
     pictures: int
@@ -74,9 +73,9 @@ def adapt(
     start: Checkpoint,
     footage: Path,
     out: Path,
-    settings: Adaptation,
+    settings: SiteRecipe,
     on_step: Callable[[int, float], None],
-) -> Outcome:
+) -> SiteResult:
     require_replaceable(out)
     if (out / WEIGHTS_FILE).exists() and not (out / REPORT_FILE).exists():
         raise InputError(f"{out} holds another run's weights; choose another --out")
@@ -90,15 +89,18 @@ def adapt(
 
         tuned = _fine_tuned(start, scenes, settings, scratch, on_step)
         thresholds = [start.spec.threshold, *THRESHOLDS]
-        before, *choices = _figures(start.network, quiet, changed, thresholds)
+        before, *choices = _held_out_scores(start.network, quiet, changed, thresholds)
         # Nobody adapts a model to make it noisier, unless they say so.
         rate = settings.false_alarm_rate or min(USUAL_RATE, before.flagged)
-        old, new = _best(choices, rate), _best(_figures(tuned, quiet, changed, THRESHOLDS), rate)
+        old, new = (
+            _best(choices, rate),
+            _best(_held_out_scores(tuned, quiet, changed, THRESHOLDS), rate),
+        )
         is_better = _is_better(new, old, rate)
         info = WeightsInfo(
             model=start.spec.name,
             threshold=(new if is_better else old).threshold,
-            origin=start.spec.origin + ", and adapted to the user's site" * is_better,
+            origin=start.spec.origin + "; then adapted to the user's site" * is_better,
             terms=start.spec.terms,
         )
         save_checkpoint(tuned if is_better else start.network, info, scratch / WEIGHTS_FILE)
@@ -109,7 +111,7 @@ def adapt(
         recipe = ExportRecipe(model=info.model, precision="int8", gpu_precision="fp16")
         export(load_checkpoint(scratch / WEIGHTS_FILE), recipe, out, scratch / "calibration")
         kept = "fine_tuned" if is_better else "new_threshold"
-        outcome = Outcome(before, old, new, kept, rate, len(paths))
+        outcome = SiteResult(before, old, new, kept, rate, len(paths))
         write_whole(out / REPORT_FILE, json.dumps(asdict(outcome), indent=1).encode())
         write_whole(out / WEIGHTS_FILE, (scratch / WEIGHTS_FILE).read_bytes())
     return outcome
@@ -118,7 +120,7 @@ def adapt(
 def _fine_tuned(
     start: Checkpoint,
     scenes: list[Scene],
-    settings: Adaptation,
+    settings: SiteRecipe,
     scratch: Path,
     on_step: Callable[[int, float], None],
 ) -> ChangeModel:
@@ -127,30 +129,31 @@ def _fine_tuned(
     objective, batches = FineTuning(copy.deepcopy(start.network)), Batches(scenes, recipe)
     torch.manual_seed(recipe.seed)
     with join_processes() as processes:
-        run = Run(recipe, [], scratch / STATE_FILE, objective, processes)
+        provenance = provenance_of(recipe, start, start.network.backbone_name)
+        run = TrainingRun(recipe, [], provenance, scratch / STATE_FILE, objective, processes)
         while not run.finished:
-            on_step(run.step, run.learn(batches[run.step]))
+            on_step(run.step, run.train_step(batches[run.step]))
     return objective.network.cpu().eval()
 
 
-def _figures(
+def _held_out_scores(
     network: ChangeModel, quiet: list[Pair], changed: list[Pair], thresholds: list[float]
-) -> list[Figures]:
+) -> list[HeldOutScore]:
     without, with_objects = (
         score_set(((score_map(network, pair), pair.mask) for pair in pairs), thresholds)
         for pairs in (quiet, changed)
     )
     assert with_objects.f1 is not None
-    return list(map(Figures, thresholds, with_objects.f1.tolist(), without.flagged.tolist()))
+    return list(map(HeldOutScore, thresholds, with_objects.f1.tolist(), without.flagged.tolist()))
 
 
-def _best(choices: list[Figures], rate: float) -> Figures:
+def _best(choices: list[HeldOutScore], rate: float) -> HeldOutScore:
     """Of those that keep within the rate; or else the quietest."""
     within = [choice for choice in choices if choice.flagged <= rate] or choices[-1:]
     return within[best_threshold(np.array([choice.f1 for choice in within]))]
 
 
-def _is_better(new: Figures, old: Figures, rate: float) -> bool:
+def _is_better(new: HeldOutScore, old: HeldOutScore, rate: float) -> bool:
     if new.flagged <= rate and old.flagged <= rate:
         return new.f1 > old.f1 + LEAST_GAIN
     # Where one cannot keep within the rate, quiet decides, but not the quiet of a blind model.

@@ -22,8 +22,9 @@ from scd_edge.learning.models.checkpoint import (
 )
 from scd_edge.learning.training.objectives import objective_for
 from scd_edge.learning.training.processes import join_processes
+from scd_edge.learning.training.provenance import provenance_of
 from scd_edge.learning.training.recipe import TrainingRecipe
-from scd_edge.learning.training.run import Run, options_of_run
+from scd_edge.learning.training.run import TrainingRun, options_of_run
 from scd_edge.learning.training.validation import Validation
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,8 @@ def train(
         scored = held_out if leads and not recipe.pretraining else []
         validation = Validation(scored, ObjectLibrary(scenes))
         names = [scene.name for scene in scenes + targets]
-        run = Run(recipe, names, out / STATE_FILE, objective, processes)
+        provenance = provenance_of(recipe, start, network.backbone_name)
+        run = TrainingRun(recipe, names, provenance, out / STATE_FILE, objective, processes)
         log.info("%d scenes to train on, %d held out", len(scenes), len(held_out))
 
         # A GPU would wait for its batches. A CPU has no cores to spare for making them ahead.
@@ -70,10 +72,10 @@ def train(
         )
         saved_at = time.monotonic()
         while not run.finished:
-            loss = run.learn(next(loader))
+            loss = run.train_step(next(loader))
             is_last = run.step == recipe.steps
             if recipe.patience if is_last else run.step % recipe.validate_every == 0:
-                run.note_f1(processes.agreed(_validate(validation, run)[1]))
+                run.record_f1(processes.broadcast(_validate(validation, run)[1]))
             if leads and (run.finished or time.monotonic() - saved_at > SAVE_EVERY_S):
                 run.save()
                 saved_at = time.monotonic()
@@ -81,23 +83,22 @@ def train(
     if not leads:
         return None
 
-    run.return_to_best()
+    run.restore_best()
     objective.finish()
-    from_hub = recipe.backbone_rate == 0 and (start.has_hub_backbone if start else recipe.imagenet)
     info = WeightsInfo(
         model=recipe.model,
         trained=not recipe.pretraining,
         threshold=_validate(validation, run)[0],
-        origin=f"{network.backbone_name}, trained on {recipe.trained_on}",
-        terms=recipe.terms,
-        hub_backbone_sha256=backbone_sha256(network) if from_hub else None,
+        origin=run.provenance.origin,
+        terms=run.provenance.terms,
+        hub_backbone_sha256=backbone_sha256(network) if run.provenance.has_hub_backbone else None,
     )
     save_checkpoint(network, info, out / WEIGHTS_FILE, recipe.storage)
     return out / WEIGHTS_FILE
 
 
 def _network(recipe: TrainingRecipe, start: Checkpoint | None, state: Path) -> ChangeModel:
-    # A name such as scd-nano may have meant another network when the run began.
+    # A name such as scd-nano may have meant other options in the release that began the run.
     kept = options_of_run(state, recipe.model) if state.exists() else None
     if not start:
         pretrained = recipe.imagenet and not state.exists()
@@ -108,7 +109,7 @@ def _network(recipe: TrainingRecipe, start: Checkpoint | None, state: Path) -> C
     return start.network if kept is None else create_model(recipe.model, False, kept)
 
 
-def _validate(validation: Validation, run: Run) -> tuple[float, float]:
+def _validate(validation: Validation, run: TrainingRun) -> tuple[float, float]:
     """The threshold, and the mean F1 there."""
     with run.mixed_precision():
         threshold, f1 = validation.run(run.network)

@@ -18,7 +18,7 @@ from scd_edge.learning.models import ChangeModel
 PAIRS_PER_KIND = 40
 THRESHOLDS = [step / 100 for step in range(10, 91)]
 # F1 is nearly flat around its best threshold, and a higher one raises fewer false alarms.
-F1_SPENT_ON_QUIET = 0.003
+F1_TOLERANCE = 0.003
 
 
 class Validation:
@@ -51,7 +51,7 @@ class Validation:
 
 def best_threshold(f1: np.ndarray) -> int:
     """Its index, among rising thresholds."""
-    return int(np.flatnonzero(f1 >= f1.max() - F1_SPENT_ON_QUIET)[-1])
+    return int(np.flatnonzero(f1 >= f1.max() - F1_TOLERANCE)[-1])
 
 
 def _pair(scene: Scene, objects: ObjectLibrary, rng: Generator) -> Pair:
