@@ -53,6 +53,18 @@ class Levels:
         return cls(start, start + span)
 
 
+def pair_levels(one: np.ndarray, other: np.ndarray) -> tuple[Levels | None, Levels | None]:
+    """The levels for each of two pictures: the same ones, unless they have no values in common."""
+    first, second = Levels.of(one), Levels.of(other)
+    if not (first and second) or (one.dtype.kind == "f") != (other.dtype.kind == "f"):
+        return first, second
+    # On one scale, a winter's and a summer's thermal picture would both be nearly flat.
+    if first.high <= second.low or second.high <= first.low:
+        return first, second
+    shared = Levels.of(one, other)
+    return shared, shared
+
+
 def to_rgb8(array: np.ndarray, levels: Levels | None = None) -> np.ndarray:
     """Any picture as contiguous uint8 RGB. What is transparent or NaN becomes black.
 

@@ -15,12 +15,19 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from scd_edge.errors import InputError, ShapeError
-from scd_edge.io.files import existing_file
+from scd_edge.io.depth import Levels, checked, pair_levels, to_rgb8, transparent_in
+from scd_edge.io.files import existing_file, visible_in
 
 ImageLike = str | os.PathLike[str] | np.ndarray | Image.Image
 
 IMAGE_SUFFIX = re.compile(
-    r"\.(jpe?g|jfif|png|bmp|gif|webp|avif|hei[cf]|hif|tiff?|p[gp]m)", re.IGNORECASE
+    r"\.(jpe?g|jpe|jfif|mpo|jp2|j2k|png|bmp|gif|webp|avif|hei[cf]|hif|tiff?|tga|p[gpn]m)",
+    re.IGNORECASE,
+)
+# Camera raw files, and others that need a program of their own.
+UNREAD_SUFFIX = re.compile(
+    r"\.(dng|cr[23w]|nef|nrw|arw|sr[2fw]|orf|rw[2l]|ra[fw]|pef|x3f|3fr|iiq|gpr|jx[lr]|exr|psd)",
+    re.IGNORECASE,
 )
 WORKING_SIDE = 512
 SIDE_STEP = 32
@@ -41,9 +48,24 @@ TURNS: dict[object, Image.Transpose] = {
 
 
 class Photo(NamedTuple):
-    rgb: np.ndarray  # upright uint8 (height, width, 3); black where it is transparent
+    # Upright uint8 (height, width, 3), black where it is transparent. Only `read_unscaled` may
+    # give 16-bit or floating-point pixels instead, in grey or colour.
+    rgb: np.ndarray
     size_wh: tuple[int, int]  # its true size, which may be more than was decoded
     transparent: np.ndarray | None = None  # bool, at the size of `rgb`
+
+    @property
+    def is_deep(self) -> bool:
+        return self.rgb.dtype != np.uint8
+
+    def scaled(self, levels: Levels | None = None) -> "Photo":
+        """In 8 bits: by these levels, or else by its own."""
+        if not self.is_deep:
+            return self
+        rgb = to_rgb8(self.rgb, levels)
+        if self.transparent is not None:
+            rgb[self.transparent] = 0
+        return self._replace(rgb=rgb)
 
 
 def read_rgb(image: ImageLike) -> np.ndarray:
@@ -52,20 +74,33 @@ def read_rgb(image: ImageLike) -> np.ndarray:
 
 def read_photo(image: ImageLike, side: int | None = None) -> Photo:
     """A JPEG file is decoded only as finely as a model's `side` needs."""
+    with enough_memory(image):
+        return read_unscaled(image, side).scaled()
+
+
+def read_pair(before: ImageLike, after: ImageLike) -> tuple[Photo, Photo]:
+    """Two pictures that are to be compared, so that deep ones are scaled alike."""
+    earlier, later = read_unscaled(before), read_unscaled(after)
+    levels = pair_levels(earlier.rgb, later.rgb)
+    return earlier.scaled(levels[0]), later.scaled(levels[1])
+
+
+def read_unscaled(image: ImageLike, side: int | None = None) -> Photo:
+    """As `read_photo`, but a 16-bit or floating-point picture keeps its values."""
     if isinstance(image, np.ndarray):
-        return Photo(_checked(image), size_of(image))
+        return _of_array(image)
     if isinstance(image, Image.Image):
         with _explained(image):
             return _decoded(image)
     if not isinstance(image, str | os.PathLike):
         raise InputError(
-            f"got {type(image).__name__} for an image; give a path, an RGB array or a PIL image"
+            f"got {type(image).__name__} for an image; give a path, an array or a PIL image"
         )
     with open_image(image) as opened:
         width, height = opened.size
         if side and opened.format in ("JPEG", "MPO"):
             opened.draft(None, working_size(opened.size, side))
-        is_reduced, photo = opened.size != (width, height), _decoded(opened)
+        is_reduced, photo = opened.size != (width, height), _decoded(opened, image)
         if not is_reduced:
             return photo
         is_sideways = _tags(opened).get(ORIENTATION) in range(5, 9)
@@ -81,6 +116,9 @@ def read_exif(path: Path, directory: ExifTags.IFD) -> dict[int, Any]:
 def open_image(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     """Whatever is wrong with the file, now or in decoding it, is an InputError."""
     _set_up_pillow()
+    # Pillow takes most raw files for a TIFF, and would read only their thumbnail.
+    if UNREAD_SUFFIX.fullmatch(Path(path).suffix):
+        raise InputError(_unread(existing_file(path)))
     # Given a name, Pillow maps an uncompressed TIFF into memory, and garbles one that is sideways.
     with _explained(path), existing_file(path).open("rb") as file, Image.open(file) as image:
         if image.width * image.height > MAX_PIXELS:
@@ -100,14 +138,31 @@ def encoded(image: np.ndarray, suffix: str, jpeg_quality: int = 95) -> bytes:
 
 def list_images(folder: Path) -> list[Path]:
     """List a folder's pictures, frame2 before frame10, without hidden and stray files."""
-    paths = [
-        path
-        for path in folder.iterdir()
-        if IMAGE_SUFFIX.fullmatch(path.suffix)
-        and not path.name.startswith(".")
-        and not path.is_dir()
+    return [path for path in visible_in(folder)[0] if IMAGE_SUFFIX.fullmatch(path.suffix)]
+
+
+def unread_photos(files: list[Path]) -> list[str]:
+    """A message for each photo that cannot be read, and has no copy of its name that can."""
+    copies = {path.stem for path in files if IMAGE_SUFFIX.fullmatch(path.suffix)}
+    return [
+        _unread(path)
+        for path in files
+        if UNREAD_SUFFIX.fullmatch(path.suffix) and path.stem not in copies
     ]
-    return sorted(paths, key=_natural_order)
+
+
+@contextmanager
+def enough_memory(image: object) -> Iterator[None]:
+    """Running out of memory for a picture is an InputError that names it."""
+    try:
+        yield
+    except (MemoryError, cv2.error) as error:
+        if isinstance(error, cv2.error) and not re.search("Insufficient mem|bad_alloc", str(error)):
+            raise
+        name = image if isinstance(image, str | os.PathLike) else "a picture"
+        raise InputError(
+            f"{name} is too large for the memory that is free; scale it down, or allow more memory"
+        ) from None
 
 
 def working_size(size_wh: tuple[int, int], side: int = WORKING_SIDE) -> tuple[int, int]:
@@ -159,7 +214,8 @@ def _set_up_pillow() -> None:
 @contextmanager
 def _explained(name: object) -> Iterator[None]:
     try:
-        yield
+        with enough_memory(name):
+            yield
     except UnidentifiedImageError:
         raise InputError(
             f"{name} is not a readable image; save it as JPEG or PNG, "
@@ -177,6 +233,10 @@ def _explained(name: object) -> Iterator[None]:
         raise InputError(f"{name} is cut off or damaged ({error}); copy it again") from None
 
 
+def _unread(path: Path) -> str:
+    return f"{path} is in a raw or other format that is not read; export it as JPEG, PNG or TIFF"
+
+
 def _tags(image: Image.Image, directory: ExifTags.IFD | None = None) -> dict[int, Any]:
     """Damaged EXIF counts as none."""
     try:
@@ -187,43 +247,43 @@ def _tags(image: Image.Image, directory: ExifTags.IFD | None = None) -> dict[int
         return {}
 
 
-def _decoded(image: Image.Image) -> Photo:
+def _decoded(image: Image.Image, path: str | os.PathLike[str] | None = None) -> Photo:
+    has_deep_colour = path and _has_deep_colour(image)
     image.load()  # which turns a TIFF upright, and takes its tag away
     turn = TURNS.get(_tags(image).get(ORIENTATION))
-    upright, transparent = image if turn is None else image.transpose(turn), None
+    if path and has_deep_colour and (deep := _deep_colour(path, turn)) is not None:
+        return _of_array(deep)
+    upright = image if turn is None else image.transpose(turn)
     if upright.mode[0] in "IF":
-        deep = np.asarray(upright)
-        rgb = cv2.cvtColor(_eight_bit(deep), cv2.COLOR_GRAY2RGB)
-        transparent = deep == upright.info.get("transparency", math.nan)
-    elif upright.has_transparency_data:
-        rgba = np.asarray(upright if upright.mode == "RGBA" else upright.convert("RGBA"))
-        rgb, transparent = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), rgba[..., 3] < 128
-    else:
-        rgb = np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))
-    if transparent is None or not transparent.any():
-        return Photo(_checked(rgb), size_of(rgb))
+        grey = checked(np.asarray(upright))
+        transparent = grey == upright.info.get("transparency", math.nan)
+        return Photo(grey, size_of(grey), transparent if transparent.any() else None)
+    if not upright.has_transparency_data:
+        return _of_array(np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB")))
+    rgba = np.asarray(upright if upright.mode == "RGBA" else upright.convert("RGBA"))
+    rgb, transparent = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), rgba[..., 3] < 128
     rgb[transparent] = 0
-    return Photo(rgb, size_of(rgb), transparent)
+    return Photo(rgb, size_of(rgb), transparent if transparent.any() else None)
 
 
-def _eight_bit(grey: np.ndarray) -> np.ndarray:
-    """Scale deep grey by the bits that it uses, often 10 or 12 of 16. Pillow would clip it."""
-    peak = float(grey.max(initial=0, where=np.isfinite(grey)))
-    grey = np.nan_to_num(grey, posinf=peak).clip(0)
-    if grey.dtype.kind == "f" and peak <= 1:
-        return cv2.convertScaleAbs(grey, alpha=255)
-    return (grey // 2 ** max(0, int(peak).bit_length() - 8)).astype(np.uint8)
+def _of_array(array: np.ndarray) -> Photo:
+    pixels = to_rgb8(array) if checked(array).dtype == np.uint8 else array
+    return Photo(pixels, size_of(array), transparent_in(array))
 
 
-def _checked(image: np.ndarray) -> np.ndarray:
-    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or image.size == 0:
-        raise InputError(
-            f"got a {image.dtype} array of shape {image.shape} for an image; "
-            "give RGB uint8 of shape (height, width, 3)"
-        )
-    return image
+def _has_deep_colour(image: Image.Image) -> bool:
+    """Pillow would keep only the top 8 bits, which may be all alike."""
+    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "TIFF", "PPM"):
+        return False
+    layout = [tile[3] for tile in getattr(image, "tile", ())][:1]
+    return ";16" in str(layout) or (image.format == "PPM" and "65535" in str(layout))
 
 
-def _natural_order(path: Path) -> list[str | int]:
-    parts = re.split(r"([0-9]+)", path.name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+def _deep_colour(path: str | os.PathLike[str], turn: Image.Transpose | None) -> np.ndarray | None:
+    bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if bgr is None or bgr.ndim != 3:
+        return None
+    planes = [bgr[..., channel] for channel in (2, 1, 0, 3)[: bgr.shape[2]]]
+    if turn is not None:
+        planes = [np.asarray(Image.fromarray(plane).transpose(turn)) for plane in planes]
+    return np.dstack(planes)

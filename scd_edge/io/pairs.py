@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from scd_edge.errors import InputError
-from scd_edge.io.images import list_images
+from scd_edge.io.files import visible_in
+from scd_edge.io.images import list_images, unread_photos
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ def match_by_name(folders: Sequence[Path]) -> tuple[dict[str, list[Path]], list[
     for index, folder in enumerate(folders):
         paths = list_images(folder)
         if not paths:
-            raise InputError(f"{folder} holds no images; check the path")
+            unread = unread_photos(visible_in(folder)[0])
+            raise InputError(unread[0] if unread else f"{folder} holds no images; check the path")
         for path in paths:  # a Mac spells an accent as two characters
             found[unicodedata.normalize("NFC", path.stem)][index].append(path)
 

@@ -1,100 +1,147 @@
-"""A folder of frames, timed by their names, their EXIF dates or a set interval."""
+"""A folder of pictures or of video clips, played as one recording."""
 
+import json
 import logging
+import math
+from abc import abstractmethod
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
-from itertools import groupby
 from pathlib import Path
 
 from PIL import ExifTags
 
 from scd_edge.errors import InputError
-from scd_edge.io.images import list_images, read_exif, read_photo
+from scd_edge.io.images import read_exif, read_unscaled
 from scd_edge.io.sources.base import Frame, Source
-from scd_edge.io.sources.dates import find_day, find_moment
+from scd_edge.io.sources.dates import DAY_S
 from scd_edge.io.sources.folder_settings import FolderSettings
+from scd_edge.io.sources.frame_times import (
+    Timed,
+    believed_times,
+    in_words,
+    is_in_the_future,
+    require_one_camera,
+    spread_out,
+)
+from scd_edge.io.sources.listing import Listing, list_recordings
+from scd_edge.io.sources.readings import Reading, choose_reading
 
 log = logging.getLogger(__name__)
 
+ROUNDING_S = 1e-3
+SAME_FRAME_S = 60  # a frame's time can move this much when others come to share its minute
 
-def open_folder(folder: Path, settings: FolderSettings, name: str = "") -> Source:
-    return FrameFolder(folder, settings.interval, name)
+
+def open_folder(folder: Path, settings: FolderSettings, name: str = "") -> "Folder":
+    listing = list_recordings(folder, settings.files)
+    if listing.are_clips:
+        from scd_edge.io.sources.clips import ClipFolder
+
+        return ClipFolder(folder, listing, settings, name)
+    return PictureFolder(folder, listing, settings, name)
 
 
-class FrameFolder(Source):
-    def __init__(self, folder: Path, interval_s: float, name: str = "") -> None:
+class Folder(Source):
+    """Files with their times. A state that has seen some of them goes on after those."""
+
+    OWN_DATES: str  # what the dates inside its files are called
+
+    def __init__(self, folder: Path, listing: Listing, settings: FolderSettings, name: str) -> None:
         super().__init__(name or folder.resolve().name)
-        self._interval_s, self._is_dated = interval_s, False
-        self._paths = list_images(folder)
-        if len(self._paths) < 2:
-            raise InputError(
-                f"{folder} holds {len(self._paths)} image{'s' * (not self._paths)}; "
-                "give a folder of frames, such as JPEG or PNG files"
+        self._folder, self._settings, paths = folder, settings, listing.paths
+        self._resumed_s = -math.inf
+        reading = choose_reading(folder, paths, settings, self._own_date, self.OWN_DATES)
+        problems, timed = list(listing.problems), [(0.0, path) for path in paths]
+        if reading:
+            timed = believed_times(reading, paths, problems.append)
+            if not settings.files:
+                require_one_camera(timed, reading.stamps, by_letters=listing.are_clips)
+            log.info("frame times come from their %s", reading.basis)
+        for problem in problems:
+            self.skip(problem)
+        timed, self.dated = self._placed(timed, reading)
+        if self.dated:
+            self._origin_s = timed[0][0]
+        self._timed = [(time_s - timed[0][0], path) for time_s, path in timed]
+
+    def resume_after(self, date: float) -> None:
+        if not self.dated:
+            super().resume_after(date)
+        elif is_in_the_future(date) and date > self._origin_s + self._timed[-1][0] + DAY_S:
+            log.warning(
+                "the state's last date, %s, is in the future; it is ignored", in_words(date)
             )
-        self._timed = self._timed_paths()
+        else:
+            self._resumed_s = date - self._origin_s + ROUNDING_S
+
+    def take_stock(self, earlier: str | None) -> str:
+        """Report files that have arrived too late to be watched. Call it after `resume_after`.
+
+        Keep the result with the state, and give it as `earlier` in the next run.
+        """
+        days = [str(int((self._origin_s + s) // DAY_S)) for s, _ in self._timed if self.dated]
+        known = Counter[str](json.loads(earlier or "{}"))
+        passed = self._passed_count()
+        if known and (late := Counter(days[:passed]) - known):
+            example = self._timed[days.index(min(late, key=int))][1]
+            self._report_unseen(f"{late.total()} new files, from the same day as {example} on,")
+        return json.dumps(known | Counter(days))
+
+    def _passed_count(self) -> int:
+        return bisect_right(self._timed, self._resumed_s, key=lambda item: item[0])
+
+    def _report_unseen(self, files: str) -> None:
+        self.skip(
+            f"{files} were passed over, for the state has been watched up to "
+            f"{in_words(self._origin_s + self._resumed_s)}; "
+            "to watch them, use --reset or another --state"
+        )
+
+    def _check_resumption(self, reached_s: float) -> None:
+        """A folder that the state has seen holds the frame at which it stopped."""
+        if reached_s < self._resumed_s - SAME_FRAME_S:
+            self._report_unseen(f"{self._passed_count()} files in {self._folder}")
+
+    @staticmethod
+    @abstractmethod
+    def _own_date(path: Path) -> str:
+        """The date that the file holds, as text, or nothing."""
+
+    @abstractmethod
+    def _placed(self, timed: Timed, reading: Reading | None) -> tuple[Timed, bool]:
+        """The times at which the files are played, and whether those are true dates."""
+
+
+class PictureFolder(Folder):
+    OWN_DATES = "EXIF dates"
 
     def frames(self) -> Iterator[Frame]:
-        for time_s, path in self._timed:
+        if passed := self._passed_count():
+            log.info("%d frames are no newer than the state, and are passed over", passed)
+            self._check_resumption(self._timed[passed - 1][0])
+        for time_s, path in self._timed[passed:]:
             try:
-                rgb = read_photo(path, self.needed_side).rgb
+                pixels = read_unscaled(path, self.needed_side).rgb
             except InputError as error:
                 self.skip(error)
             else:
-                yield Frame(time_s, rgb.view)
+                yield Frame(time_s, pixels.view)
 
-    def resume_after(self, date: float) -> None:
-        if not self._is_dated:
-            super().resume_after(date)
-            return
-        unseen = [item for item in self._timed if item[0] + self._origin_s > date]
-        if seen := len(self._timed) - len(unseen):
-            log.info("%d frames are no newer than the state, and are passed over", seen)
-        self._timed = unseen
+    @staticmethod
+    def _own_date(path: Path) -> str:
+        try:
+            exif, tags = read_exif(path, ExifTags.IFD.Exif), ExifTags.Base
+        except InputError:
+            return ""
+        taken = exif.get(tags.DateTimeOriginal) or exif.get(tags.DateTimeDigitized, "")
+        return f"{taken}{exif.get(tags.OffsetTimeOriginal, '')}"
 
-    def _timed_paths(self) -> list[tuple[float, Path]]:
-        for origin, read_date in _DATE_READERS:
-            try:
-                dates = {path: date for path in self._paths if (date := read_date(path))}
-            except ValueError:
-                continue  # 61 seconds past the minute: those digits were a counter
-            distinct = len(set(dates.values()))
-            # A few odd files must not cost all the others their times.
-            most_are_dated = len(dates) > len(self._paths) / 2 and distinct > 1
-            if most_are_dated and (distinct == len(dates) or read_date is not _day_in_name):
-                log.info("frame times come from their %s", origin)
-                for path in sorted(set(self._paths) - set(dates)):
-                    self.skip(
-                        f"{path} has no readable date, unlike the others; check it, or rename it"
-                    )
-                self._origin_s, self._is_dated = min(dates.values()).timestamp(), True
-                return _seconds_from_first(dates)
-        log.info("frames are taken to be %g s apart (--interval)", self._interval_s)
-        return [(index * self._interval_s, path) for index, path in enumerate(self._paths)]
-
-
-def _seconds_from_first(dates: dict[Path, datetime]) -> list[tuple[float, Path]]:
-    first, timed = min(dates.values()), []
-    for date, group in groupby(sorted(dates, key=dates.__getitem__), dates.__getitem__):
-        paths = list(group)  # frames that share a second are spread over it
-        start_s = (date - first).total_seconds()
-        timed += [(start_s + index / len(paths), path) for index, path in enumerate(paths)]
-    return timed
-
-
-def _time_in_name(path: Path) -> datetime | None:
-    return find_moment(path.stem)
-
-
-def _day_in_name(path: Path) -> datetime | None:
-    return find_day(path.stem)
-
-
-def _date_in_exif(path: Path) -> datetime | None:
-    try:
-        exif = read_exif(path, ExifTags.IFD.Exif)
-    except InputError:
-        return None
-    return find_moment(str(exif.get(ExifTags.Base.DateTimeOriginal, "")))
-
-
-_DATE_READERS = [("names", _time_in_name), ("EXIF dates", _date_in_exif), ("names", _day_in_name)]
+    def _placed(self, timed: Timed, reading: Reading | None) -> tuple[Timed, bool]:
+        interval_s = self._settings.interval
+        if reading:
+            are_days = all(stamp.span_s == DAY_S for stamp in reading.stamps.values())
+            if not (interval_s and are_days and len(dict(timed)) < len(timed)):
+                return spread_out(timed, reading.stamps, interval_s or 1), reading.has_dates
+        log.info("frames are taken to be %g s apart (--interval)", interval_s or 1)
+        return [(index * (interval_s or 1), path) for index, (_, path) in enumerate(timed)], False

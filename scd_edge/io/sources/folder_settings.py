@@ -1,4 +1,4 @@
-"""How the frames of a folder get their times."""
+"""Which of a folder's files are watched, and how they get their times."""
 
 from typing import Literal
 
@@ -10,5 +10,6 @@ DateOrder = Literal["ymd", "dmy", "mdy"]
 
 
 class FolderSettings(Settings):
-    interval: PositiveFloat = 1  # seconds between frames that have no date
+    interval: PositiveFloat | None = None  # seconds between frames that have no date, or else 1
     date_order: DateOrder | None = None  # for names that can be read in more than one way
+    files: str | None = None  # a pattern such as */porch/*, for the paths below the folder
