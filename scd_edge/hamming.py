@@ -19,7 +19,25 @@ Found = tuple[np.ndarray, np.ndarray]
 
 
 def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Count the differing bits: (..., bytes) twice -> int32 (...). Leading axes broadcast."""
+    """Count the bits in which codes differ.
+
+    Args:
+        a: uint8 codes of shape (..., bytes).
+        b: Codes of the same length. The leading axes of the two are broadcast together.
+
+    Returns:
+        The Hamming distances, as int32 of shape (...).
+
+    Raises:
+        TypeError: An array is not uint8.
+        ValueError: The shapes do not fit.
+
+    Example:
+        >>> import numpy as np
+        >>> from scd_edge import hamming
+        >>> hamming.distance(np.uint8([[0b1111], [0b0001]]), np.uint8([0b0011])).tolist()
+        [2, 1]
+    """
     _check(a=a, b=b)
     shape = np.broadcast_shapes(a.shape, b.shape)
     if a.size < b.size:
@@ -34,10 +52,25 @@ def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def search(
     codes: np.ndarray, queries: np.ndarray, k: int = 10, threads: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Find each query's k nearest of `codes` (count, bytes), exactly, on up to `threads` threads.
+    """Find the nearest codes to each query, by an exact search.
 
-    `queries` is (..., bytes). Returns int32 distances and int64 indices, both (..., k), nearest
-    first and of equals the lower index. With fewer than k codes, all of them are returned.
+    Args:
+        codes: uint8 codes of shape (count, bytes) to search among.
+        queries: Codes of shape (..., bytes).
+        k: How many to find for each query. With fewer codes than that, all are returned.
+        threads: The most threads to use. A small search stays on one.
+
+    Returns:
+        int32 distances and int64 indices into `codes`, both of shape (..., k). The nearest comes
+        first, and of equally near ones the lower index.
+
+    Example:
+        >>> import numpy as np
+        >>> from scd_edge import hamming
+        >>> codes = np.uint8([[0b1111], [0b0000], [0b0001]])
+        >>> distances, indices = hamming.search(codes, np.uint8([0b0001]), k=2)
+        >>> distances.tolist(), indices.tolist()
+        ([0, 1], [2, 1])
     """
     _check(codes=codes, queries=queries)
     if codes.ndim != 2:
@@ -62,10 +95,23 @@ def search(
 def nearest(
     grid: np.ndarray, references: np.ndarray, radius: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each cell, find the nearest code within `radius` cells of it in any reference.
+    """For each cell of a grid, find the nearest code at or around that cell in any reference.
 
-    `grid` is (rows, columns, bytes) and `references` (count, rows, columns, bytes). Returns the
-    distance and the first reference that gives it, both int32 (rows, columns).
+    Args:
+        grid: uint8 codes of shape (rows, columns, bytes).
+        references: One or more such grids, of shape (count, rows, columns, bytes).
+        radius: How many cells to look in each direction.
+
+    Returns:
+        The least distance, and the index of the first reference that gives it. Both are int32 of
+        shape (rows, columns).
+
+    Example:
+        >>> import numpy as np
+        >>> from scd_edge import hamming
+        >>> grid, moved = np.uint8([[[255], [0]]]), np.uint8([[[[0], [255]]]])
+        >>> [hamming.nearest(grid, moved, radius)[0].tolist() for radius in (0, 1)]
+        [[[8, 8]], [[0, 0]]]
     """
     grid, references = _checked_grids(grid, references, radius)
     least = np.empty(grid.shape[:2], np.int32)
@@ -75,10 +121,25 @@ def nearest(
 
 
 def shift_distances(grid: np.ndarray, references: np.ndarray, radius: int) -> np.ndarray:
-    """Hold the whole grid against each reference at each shift.
+    """Compare a whole grid with each reference at each shift, to find how far it has moved.
 
-    Element [r, radius + dy, radius + dx] is the mean distance, over the overlap, between the
-    grid's cells (y, x) and reference r's cells (y + dy, x + dx).
+    Args:
+        grid: uint8 codes of shape (rows, columns, bytes).
+        references: One or more such grids, of shape (count, rows, columns, bytes).
+        radius: The largest shift, in cells. It must be less than `rows` and `columns`.
+
+    Returns:
+        An array of shape (count, 2 * radius + 1, 2 * radius + 1). Its element
+        [r, radius + dy, radius + dx] is the mean distance, over the overlap, between the grid's
+        cells (y, x) and the cells (y + dy, x + dx) of reference r.
+
+    Example:
+        >>> import numpy as np
+        >>> from scd_edge import hamming
+        >>> grid = np.random.default_rng(0).integers(0, 256, (8, 8, 4), np.uint8)
+        >>> means = hamming.shift_distances(grid, np.roll(grid, 1, axis=1)[None], radius=2)
+        >>> (np.argwhere(means[0] == 0) - 2).tolist()  # dy, dx
+        [[0, 1]]
     """
     grid, references = _checked_grids(grid, references, radius)
     rows, columns = grid.shape[:2]
@@ -91,16 +152,43 @@ def shift_distances(grid: np.ndarray, references: np.ndarray, radius: int) -> np
 
 
 def kernels() -> list[str]:
-    """The kernels that this CPU can run, slowest first: portable, avx2, avx512 or neon."""
+    """List the kernels that this CPU can run, slowest first: portable, avx2, avx512 or neon.
+
+    Example:
+        >>> from scd_edge import hamming
+        >>> hamming.kernels()[0]
+        'portable'
+    """
     return _hamming.kernel_names()
 
 
 def active_kernel() -> str:
+    """Name the kernel in use. It is the fastest, unless `use_kernel` chose another.
+
+    Example:
+        >>> from scd_edge import hamming
+        >>> hamming.active_kernel() in hamming.kernels()
+        True
+    """
     return _hamming.active_kernel()
 
 
 def use_kernel(name: str) -> None:
-    """Make the whole process use one of `kernels()`, to test or time it."""
+    """Make the whole process use one kernel, to test or time it.
+
+    Args:
+        name: One of `kernels()`.
+
+    Raises:
+        ValueError: This CPU has no such kernel.
+
+    Example:
+        >>> from scd_edge import hamming
+        >>> hamming.use_kernel("portable")
+        >>> hamming.active_kernel()
+        'portable'
+        >>> hamming.use_kernel(hamming.kernels()[-1])
+    """
     if not _hamming.use_kernel(name):
         raise ValueError(f"this CPU has no kernel {name!r}; choose from {', '.join(kernels())}")
 

@@ -1,7 +1,12 @@
+import doctest
+import re
+import runpy
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -41,6 +46,71 @@ def test_every_kind_of_input_gives_one_answer(detector, photos, empty_yard, yard
         np.testing.assert_array_equal(detector.compare(after, before).score, expected)
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda rgb: cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA),
+        lambda rgb: rgb.astype(np.uint16) * 257,
+        lambda rgb: rgb / np.float32(255),
+    ],
+)
+def test_other_arrays_give_the_answer_of_rgb(detector, empty_yard, yard_with_box, form):
+    expected = detector.compare(empty_yard, yard_with_box).score
+    for before in (empty_yard, form(empty_yard)):
+        np.testing.assert_array_equal(detector.compare(before, form(yard_with_box)).score, expected)
+
+
+def thermal(rgb, base=29000):
+    """Hundredths of a kelvin, with one hot pixel."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.uint16) * 3 + base
+    grey[0, 0] = 65535
+    return grey
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda rgb: cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY),
+        thermal,
+        lambda rgb: thermal(rgb) / 100 - 273.15,
+        lambda rgb: rgb.astype(np.uint16) * 2 + 4000,
+    ],
+)
+def test_grey_and_narrow_pictures_show_the_box(detector, empty_yard, yard_with_box, form):
+    before, after = form(empty_yard), form(yard_with_box)
+    change = detector.compare(before, after)
+    assert [region.box for region in change.regions] == [pytest.approx(BOX, abs=0.02)]
+    reference = detector.encode(before)
+    like = detector.encode(after, like=reference)
+    assert like.levels == reference.levels
+    for signature in (like, detector.encode(after)):
+        np.testing.assert_array_equal(detector.compare(reference, signature).score, change.score)
+
+
+def test_a_hot_thing_or_a_warmer_season_does_not_hide_the_change(
+    detector, empty_yard, yard_with_box
+):
+    hot = thermal(empty_yard)
+    hot[box_mask() > 0] += 3000
+    for after in (hot, thermal(yard_with_box, base=31500)):
+        change = detector.compare(detector.encode(thermal(empty_yard)), after)
+        assert [region.box for region in change.regions] == [pytest.approx(BOX, abs=0.03)]
+
+
+@pytest.mark.parametrize("name", ["detection.detector", "detection.change", "errors", "hamming"])
+def test_the_docstrings_examples_run(name):
+    failed, attempted = doctest.testmod(import_module(f"scd_edge.{name}"))
+    assert attempted and not failed
+
+
+def test_the_example_program_prints_the_box(photos, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["compare_photos.py", *map(str, photos)])
+    runpy.run_path(Path(__file__).parents[1] / "examples/compare_photos.py")
+    verdict, region = capsys.readouterr().out.splitlines()
+    corners = np.array(re.findall(r"\d+", region)[:4], int) / ([640, 360] * 2)
+    assert (verdict, corners) == ("changed", pytest.approx(BOX, abs=0.02))
+
+
 def test_threads_can_share_a_detector(detector, empty_yard, yard_with_box):
     afters = [empty_yard, yard_with_box] * 8
     with ThreadPoolExecutor(4) as pool:
@@ -70,7 +140,7 @@ def test_working_size_keeps_area_and_shape():
 
 
 @pytest.mark.parametrize(
-    "image", [np.zeros((9, 9, 3)), np.zeros((9, 9), np.uint8), np.zeros((0, 9, 3), np.uint8), None]
+    "image", [np.zeros((3, 9, 9)), np.zeros((9, 9), bool), np.zeros((0, 9, 3), np.uint8), None]
 )
 def test_what_is_no_image_is_refused(detector, image):
     with pytest.raises(InputError, match="for an image; give"):

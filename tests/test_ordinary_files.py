@@ -12,7 +12,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from commands import command_line, json_lines, new_changes, refusal, succeed
+from commands import attempt, command_line, json_lines, new_changes, refusal, succeed
 from media import (
     BOX,
     BOX_WINDOW,
@@ -27,7 +27,7 @@ from media import (
 from PIL import Image, ImageOps
 
 from scd_edge import InputError
-from scd_edge.io.images import read_photo, read_rgb
+from scd_edge.io.images import read_pair, read_photo, read_rgb, read_unscaled
 from scd_edge.io.sources.demo import DemoScene
 from scd_edge.io.sources.video import VideoFile
 from scd_edge.survey.positions import read_position
@@ -68,6 +68,7 @@ def test_every_orientation_comes_upright(tmp_path, suffix, orientation):
         ("RGBA", "a.png", {}),
         ("RGB", "a.webp", {}),
         ("RGB", "a.bmp", {}),
+        ("RGB", "a.MPO", {}),
         ("RGB", "a.HEIC", {"format": "HEIF"}),
         ("RGB", "heic inside.jpg", {"format": "HEIF"}),
     ],
@@ -100,6 +101,40 @@ def test_deep_and_grey_pictures_read_as_their_eight_bits(tmp_path, yard_with_box
     for name in ("deep.png", "deep.tif"):
         cv2.imwrite(name, yard_with_box[..., ::-1].astype(np.uint16) * 257)
         np.testing.assert_array_equal(read_photo(name).rgb, yard_with_box)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".ppm"])
+def test_deep_colour_keeps_its_low_bits_and_a_pair_is_scaled_alike(empty_yard, suffix):
+    before = empty_yard.astype(np.uint16) * 2 + 4000
+    after = before.copy()
+    after[BOX_WINDOW] += 400
+    for name, pixels in (("a", before), ("b", after)):
+        cv2.imwrite(name + suffix, pixels[..., ::-1])
+    np.testing.assert_array_equal(read_unscaled("a" + suffix).rgb, before)
+    earlier, later = read_pair("a" + suffix, "b" + suffix)
+    np.testing.assert_array_equal((earlier.rgb != later.rgb).any(axis=2), box_mask() > 0)
+
+
+def test_deep_colour_is_turned_upright():
+    upright = drawn_place(0, (60, 40))
+    pixels, exif = with_orientation(upright, 6)
+    content = cv2.imencode(".png", pixels[..., ::-1].astype(np.uint16) * 257)[1].tobytes()
+    chunk = b"eXIf" + exif.tobytes()[6:]
+    chunk = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    Path("a.png").write_bytes(content[:33] + chunk + content[33:])
+    np.testing.assert_array_equal(read_unscaled("a.png").rgb, upright.astype(np.uint16) * 257)
+
+
+def test_raw_photos_are_named_and_never_read_as_their_thumbnail(tmp_path, empty_yard):
+    for side in "ab":
+        save_image(empty_yard, tmp_path / side / "1.jpg")
+        for name in ("1.dng", "2.NEF"):
+            save_image(empty_yard, tmp_path / side / name, format="TIFF")
+    result = attempt("scd", "compare", "a", "b")
+    assert (result.returncode, len(json_lines(result))) == (2, 1)
+    assert (result.stderr.count("2.NEF is in a raw"), "1.dng" in result.stderr) == (2, False)
+    with pytest.raises(InputError, match="export it as JPEG"):
+        read_rgb("a/1.dng")
 
 
 def test_infinity_in_a_float_picture_is_white():
@@ -192,8 +227,11 @@ def test_a_video_in_an_unknown_codec_is_named(tmp_path, empty_yard):
     assert "cannot decode" in refusal("scd-run", "--camera", path)
 
 
-@pytest.mark.parametrize("side", [17_000, 60_000])
-def test_an_outsize_picture_is_refused_before_it_takes_memory(photos, side):
+@pytest.mark.parametrize(
+    ("side", "cause"),
+    [(15_900, "too large for the memory"), (17_000, "over 256 mega"), (60_000, "over 256 mega")],
+)
+def test_an_outsize_picture_is_refused_in_one_line(photos, side, cause):
     content = bytearray(photos[1].read_bytes())
     content[16:24] = struct.pack(">II", side, side)
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
@@ -205,4 +243,4 @@ def test_an_outsize_picture_is_refused_before_it_takes_memory(photos, side):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9)),
     )
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-    assert "over 256 megapixels" in result.stderr
+    assert cause in result.stderr

@@ -44,7 +44,8 @@ def compare(
 ) -> None:
     """Find what changed between two photos, two folders of photos, or two videos of one route."""
     from scd_edge.inference.backends.base import threads_for_each
-    from scd_edge.survey.inputs import VIDEO_SUFFIXES, find_inputs
+    from scd_edge.io.files import VIDEO_SUFFIXES
+    from scd_edge.survey.inputs import find_inputs
     from scd_edge.survey.workers import MOST_THREADS, DetectorChoice, start_workers
 
     if pair_by not in PAIRINGS:
@@ -75,25 +76,27 @@ def compare(
 
 
 def _paired(inputs: "Inputs", workers: "Workers", out: Path | None) -> list["PhotoPair"]:
-    from scd_edge.survey.pairing import View, pair_views, read_view
+    from scd_edge.survey.pairing import EncodedPhoto, encode_photo, pair_photos
     from scd_edge.survey.workers import DetectorChoice
 
     guide = DetectorChoice(DEFAULT_MODEL, "onnxruntime", align=False, threads=1)
-    sides: list[list[View]] = []
+    sides: list[list[EncodedPhoto]] = []
     for paths in (inputs.before, inputs.after):
         sides.append([])
         with progress_bar("reading", len(paths)) as report:
-            for done, view in enumerate(workers.map(read_view, guide, ((p, out) for p in paths))):
+            for done, photo in enumerate(
+                workers.map(encode_photo, guide, ((p, out) for p in paths))
+            ):
                 report(done, "")
-                if isinstance(view, InputError):
-                    report_error(view)
-                    inputs.problems.append(str(view))
+                if isinstance(photo, InputError):
+                    report_error(photo)
+                    inputs.problems.append(str(photo))
                 else:
-                    sides[-1].append(view)
+                    sides[-1].append(photo)
     if not all(sides):
         raise Exit(2)
     with progress_bar("pairing", len(sides[1])) as report:
-        return pair_views(sides[0], sides[1], lambda done: report(done, ""))
+        return pair_photos(sides[0], sides[1], lambda done: report(done, ""))
 
 
 def _compare_all(
@@ -105,23 +108,23 @@ def _compare_all(
     title: str,
 ) -> Counter[str]:
     from scd_edge.survey.comparing import Task, compare_pair
-    from scd_edge.survey.report import Report, in_words, line_of
+    from scd_edge.survey.report import ReportWriter, in_words, line_of
 
     pairs, verdicts = inputs.pairs, Counter[str]()
-    summary = Report(title, str(choice.open()))
-    findings = workers.map(compare_pair, choice, (Task(pair, out, overlays) for pair in pairs))
+    summary = ReportWriter(title, str(choice.open()))
+    results = workers.map(compare_pair, choice, (Task(pair, out, overlays) for pair in pairs))
     with progress_bar("comparing", len(pairs)) as report:
-        for done, (pair, finding) in enumerate(zip(pairs, findings, strict=True)):
+        for done, (pair, result) in enumerate(zip(pairs, results, strict=True)):
             report(done, "")
-            if isinstance(finding, InputError):
-                report_error(finding)
-                inputs.problems.append(str(finding))
+            if isinstance(result, InputError):
+                report_error(result)
+                inputs.problems.append(str(result))
                 continue
             # Not sooner, so that a bad file is the one line that its user sees.
             if not verdicts:
                 announce(choice.open())
-            verdicts[finding.verdict] += 1
-            summary.add(line := line_of(pair, finding), finding.previews)
+            verdicts[result.verdict] += 1
+            summary.add(line := line_of(pair, result), result.previews)
             print(
                 f"{pair.after.name}: {in_words(line)}" if sys.stdout.isatty() else json.dumps(line)
             )

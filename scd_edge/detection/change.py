@@ -17,15 +17,53 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Region:
-    """One connected patch of change."""
+    """One connected patch of change.
 
-    box: Box  # x0, y0, x1, y1 in 0..1
-    area: float  # its share of the image
-    confidence: float  # its mean score
+    Attributes:
+        box: Its bounding box as x0, y0, x1, y1, each from 0 to 1 across the later image.
+        area: The share of the image that it covers, from 0 to 1.
+        confidence: Its mean score, from 0 to 1.
+
+    Example:
+        >>> from scd_edge import Region
+        >>> region = Region(box=(0.25, 0.5, 0.5, 0.75), area=0.05, confidence=0.9)
+        >>> [round(edge * side) for edge, side in zip(region.box, (640, 360) * 2)]  # in pixels
+        [160, 180, 320, 270]
+    """
+
+    box: Box
+    area: float
+    confidence: float
 
 
 class Change:
-    """What differs. The full-size `score` and `mask` are made only when asked for."""
+    """The result of `Detector.compare`. Read `verdict` first.
+
+    The full-size `score`, `mask` and `overlap` are made only when they are asked for.
+
+    Args:
+        coarse_score: The model's score map, float32 from 0 to 1, at the model's own resolution.
+        size_wh: The width and height of the later image.
+        threshold: The score above which a pixel has changed.
+        placement: How the earlier image lies against the later one.
+
+    Attributes:
+        regions: The connected patches of change, largest first.
+
+    Example:
+        >>> import numpy as np
+        >>> from scd_edge import Detector
+        >>> before = np.full((360, 640, 3), 150, np.uint8)
+        >>> after = before.copy()
+        >>> after[180:270, 320:448] = (200, 30, 30)
+        >>> change = Detector().compare(before, after)
+        >>> change.verdict, len(change.regions), change.aligned, bool(change.overlap.all())
+        ('changed', 1, False, True)
+        >>> change.mask.shape, int(change.mask[225, 384]), int(change.mask[0, 0])
+        ((360, 640), 255, 0)
+        >>> bool(change.score[225, 384] > change.threshold), 0.03 < change.area < 0.07
+        (True, True)
+    """
 
     def __init__(
         self,
@@ -44,6 +82,7 @@ class Change:
 
     @property
     def verdict(self) -> Verdict:
+        """One of "changed", "no change", and "no match" for images of two different places."""
         if not self.placement.is_same_place:
             return "no match"
         return "changed" if self.regions else "no change"

@@ -16,9 +16,12 @@ from scd_edge.inference.backends.base import Backend, Grid
 from scd_edge.inference.bundle import Bundle, graph_file
 from scd_edge.inference.catalogue import DEFAULT_MODEL, find_bundle
 from scd_edge.inference.spec import Date
+from scd_edge.io.depth import Levels, pair_levels
 from scd_edge.io.images import (
     ImageLike,
-    read_photo,
+    Photo,
+    enough_memory,
+    read_unscaled,
     require_same_shape,
     resize,
     size_of,
@@ -30,27 +33,65 @@ TRANSPARENCY_REACH_PX = 6
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    """An encoded image, to be compared any number of times."""
+    """An encoded image, made by `Detector.encode`, that can be compared any number of times.
+
+    Attributes:
+        codes: The model's output, one code for each cell of a grid over the image.
+        size_wh: The width and height of the image that was encoded.
+        encoder: Names the weights, precision, size and calibration. Signatures whose encoders
+            differ cannot be compared.
+        date: "before" or "after". It matters only to a model with an encoder for each date.
+        levels: The values that became black and white, for a 16-bit or floating-point image.
+
+    Example:
+        >>> import numpy as np
+        >>> from scd_edge import Detector
+        >>> signature = Detector().encode(np.zeros((360, 640, 3), np.uint8))
+        >>> signature.size_wh, signature.codes.dtype
+        ((640, 360), dtype('uint8'))
+    """
 
     # (rows, columns, ...): bits packed into uint8, or float32 vectors, which may be on a GPU
     codes: Grid = field(repr=False)
-    size_wh: tuple[int, int]  # of the image that it came from
-    encoder: str  # the weights, precision, size and calibration: unlike codes are never compared
-    date: Date  # matters only to a model with an encoder for each date
+    size_wh: tuple[int, int]
+    encoder: str
+    date: Date
     # For aligning: the image as the model saw it, and the bundled model's codes of that.
     picture: np.ndarray = field(repr=False)
     guide_codes: np.ndarray | None = field(repr=False)
     # Not 0 where the picture is transparent, and for a few pixels around.
     hidden: np.ndarray | None = field(default=None, repr=False)
+    levels: Levels | None = None
+    # A deep image as it came, since the scale that suits a pair depends on both of its images.
+    unscaled: Photo | None = field(default=None, repr=False)
 
 
 class Detector:
-    """Finds what changed between two images of one view. Threads may share one.
+    """Change detection between two images of one view. Threads may share a detector.
 
-    `model` is a name, a bundle's folder or a checkpoint. `threshold` (0..1) replaces the model's
-    own; a lower one finds more and raises more false alarms. Only with `timing_only` may the
-    model have random weights. Without `align`, images are compared as they lie, whatever they show.
-    `threads` limits the CPU threads of one call.
+    Args:
+        model: The name of a model, the folder of an exported bundle, or a checkpoint.
+        backend: What runs the inference, such as "onnxruntime", "openvino" or "tensorrt".
+            "auto" chooses among those that are installed.
+        threshold: The score, between 0 and 1, above which a pixel has changed. A lower one finds
+            more and raises more false alarms. By default it is the model's own.
+        timing_only: Allow a model with random weights, whose results mean nothing.
+        align: Register the earlier image to the later one first. If False, images are compared
+            as they lie, and the verdict is never "no match".
+        threads: The most CPU threads that one call may use.
+
+    Raises:
+        InputError: An argument is out of range.
+        ModelError: The model or the back end is missing or damaged.
+
+    Example:
+        >>> import numpy as np
+        >>> from scd_edge import Detector
+        >>> before = np.full((360, 640, 3), 150, np.uint8)
+        >>> after = before.copy()
+        >>> after[180:270, 320:448] = (200, 30, 30)
+        >>> Detector().compare(before, after).verdict
+        'changed'
     """
 
     def __init__(
@@ -88,30 +129,70 @@ class Detector:
     def encode(
         self, image: ImageLike, like: Signature | None = None, date: Date = "before"
     ) -> Signature:
-        """Encode a path, RGB uint8 array or PIL image; with `like`, on that signature's grid."""
+        """Run the model on one image, so that it can be compared often at little cost.
+
+        Args:
+            image: A path, a PIL image or an array. An array is grey, RGB or RGBA, and uint8,
+                uint16 or floating-point. Convert OpenCV's BGR to RGB first.
+            like: A signature whose grid, and whose scale for a 16-bit image, is to be used.
+                It is needed to compare two signatures of images whose shapes differ.
+            date: Which image of a pair this is, for a model with an encoder for each date.
+
+        Returns:
+            The image's signature.
+
+        Raises:
+            InputError: The image cannot be read, or its shape rules out the view of `like`.
+
+        Example:
+            >>> import numpy as np
+            >>> from scd_edge import Detector
+            >>> detector = Detector()
+            >>> reference = detector.encode(np.full((360, 640), 150, np.uint8))
+            >>> smaller = detector.encode(np.full((240, 320), 150, np.uint8), like=reference)
+            >>> detector.compare(reference, smaller).verdict
+            'no change'
+        """
         if date not in ("before", "after"):
             raise InputError(f"date is {date!r}; give 'before' or 'after'")
-        pixels, size_wh, transparent = read_photo(image, self.spec.working_side)
-        if transparent is not None and transparent.all():
-            raise InputError(f"{image} is wholly transparent; export it again")
-        if like is not None:
-            require_same_shape(like.size_wh, size_wh)
-        size = size_of(like.picture) if like else working_size(size_wh, self.spec.working_side)
-        picture = resize(pixels, size)
-        codes, guide_codes = self.backend.encode(picture, date), None
-        if self._aligns:
-            is_own = self._guide is self.backend
-            guide_codes = codes if is_own else self._guide.encode(self._for_guide(picture))
-        # A caller may read each frame into one array.
-        kept = picture.copy() if picture is image else picture
-        hidden = None
-        if transparent is not None:
-            touched = resize(transparent * np.uint8(255), size)
-            hidden = cv2.dilate(touched, np.ones((2 * TRANSPARENCY_REACH_PX + 1,) * 2, np.uint8))
-        return Signature(codes, size_wh, self.encoder_id, date, kept, guide_codes, hidden)
+        with enough_memory(image):
+            photo = read_unscaled(image, self.spec.working_side)
+            if photo.transparent is not None and photo.transparent.all():
+                raise InputError(f"{image} is wholly transparent; export it again")
+            if like is None:
+                size = working_size(photo.size_wh, self.spec.working_side)
+            else:
+                require_same_shape(like.size_wh, photo.size_wh)
+                size = size_of(like.picture)
+            if not photo.is_deep:
+                return self._encoded(photo, size, date)
+            levels = (like and like.levels) or Levels.of(photo.rgb)
+            return self._encoded(photo._replace(rgb=photo.rgb.copy()), size, date, levels)
 
     def compare(self, before: ImageLike | Signature, after: ImageLike | Signature) -> Change:
-        """Each side is an image, or what `encode` made of one."""
+        """Find what differs between two images of one view.
+
+        Args:
+            before: The earlier image, in any form that `encode` takes, or its signature.
+            after: The later image or its signature. The result has this image's size.
+
+        Returns:
+            The verdict, the regions that changed, and their mask.
+
+        Raises:
+            InputError: An image cannot be read, the two cannot show one view, or a signature
+                comes from another model.
+
+        Example:
+            >>> import numpy as np
+            >>> from scd_edge import Detector
+            >>> before = np.full((360, 640, 3), 150, np.uint8)
+            >>> after = before.copy()
+            >>> after[180:270, 320:448] = (200, 30, 30)
+            >>> (region,) = Detector().compare(before, after).regions
+            >>> [round(edge, 1) for edge in region.box[::2]]
+            [0.5, 0.7]
+        """
         if not isinstance(after, Signature):
             after = self.encode(after, before if isinstance(before, Signature) else None, "after")
         if not isinstance(before, Signature):
@@ -131,6 +212,9 @@ class Detector:
                 f"the signatures are of images of different shapes, {before.size_wh} and "
                 f"{after.size_wh}; encode one with like= the other"
             )
+        if before.unscaled and after.unscaled:
+            levels = pair_levels(before.unscaled.rgb, after.unscaled.rgb)
+            before, after = self._rescaled(before, levels[0]), self._rescaled(after, levels[1])
         placement, reference = self._align(before, after)
         if before.hidden is not None or after.hidden is not None:
             placement = placement.without(before.hidden, after.hidden, size_of(after.picture))
@@ -142,6 +226,30 @@ class Detector:
         else:
             score = np.zeros(after.codes.shape[:2], np.float32)
         return Change(score, after.size_wh, self.threshold, placement)
+
+    def _encoded(
+        self, photo: Photo, size_wh: tuple[int, int], date: Date, levels: Levels | None = None
+    ) -> Signature:
+        picture = resize(photo.scaled(levels).rgb, size_wh)
+        codes, guide_codes = self.backend.encode(picture, date), None
+        if self._aligns:
+            is_own = self._guide is self.backend
+            guide_codes = codes if is_own else self._guide.encode(self._for_guide(picture))
+        # A caller may read each frame into one array.
+        kept = picture.copy() if picture is photo.rgb else picture
+        hidden = None
+        if photo.transparent is not None:
+            touched = resize(photo.transparent * np.uint8(255), size_wh)
+            hidden = cv2.dilate(touched, np.ones((2 * TRANSPARENCY_REACH_PX + 1,) * 2, np.uint8))
+        unscaled = photo if photo.is_deep else None
+        return Signature(
+            codes, photo.size_wh, self.encoder_id, date, kept, guide_codes, hidden, levels, unscaled
+        )
+
+    def _rescaled(self, signature: Signature, levels: Levels | None) -> Signature:
+        if signature.unscaled is None or levels == signature.levels:
+            return signature
+        return self._encoded(signature.unscaled, size_of(signature.picture), signature.date, levels)
 
     def _align(self, before: Signature, after: Signature) -> tuple[Placement, Grid]:
         """How the earlier image lies, and its codes once it has been laid over the later one."""

@@ -1,4 +1,4 @@
-"""One pair of photos on disk -> its finding, mask and overlay."""
+"""One pair of photos on disk -> its verdict, mask and overlay."""
 
 import base64
 from dataclasses import dataclass
@@ -12,16 +12,16 @@ from scd_edge.detection.change import Change, Region, Verdict
 from scd_edge.detection.drawing import overlay
 from scd_edge.errors import InputError, ShapeError
 from scd_edge.io.files import write_whole
-from scd_edge.io.images import encoded, read_rgb, resize, size_of
+from scd_edge.io.images import encoded, enough_memory, read_rgb, resize, size_of
 from scd_edge.survey.inputs import MASKS, OVERLAYS, PhotoPair
 from scd_edge.survey.positions import Position, read_position
-from scd_edge.survey.progress import Note
+from scd_edge.survey.progress import SavedWork
 from scd_edge.survey.workers import DetectorChoice
 
 PREVIEW_QUALITY = 75
 
 
-class Finding(BaseModel):
+class PairResult(BaseModel):
     verdict: Verdict = "no match"
     area: float | None = None
     regions: list[Region] = []
@@ -38,17 +38,17 @@ class Task:
     overlays: bool
 
 
-def compare_pair(choice: DetectorChoice, task: Task) -> Finding:
+def compare_pair(choice: DetectorChoice, task: Task) -> PairResult:
     before, after, out = task.pair.before, task.pair.after, task.out
     detector = choice.open()
     settings = detector.encoder_id, detector.threshold, choice.align, task.overlays
-    note = Note(out, after.stem, [path for path in (before, after) if path], settings)
+    work = SavedWork(out, after.stem, [path for path in (before, after) if path], settings)
     files = [out / MASKS / f"{after.stem}.png", out / OVERLAYS / f"{after.stem}.jpg"] if out else []
     wanted = files[: 1 + task.overlays]
-    if kept := note.read():
-        finding = Finding.model_validate_json(kept)
-        if finding.verdict == "no match" or all(path.is_file() for path in wanted):
-            return finding
+    if kept := work.read():
+        result = PairResult.model_validate_json(kept)
+        if result.verdict == "no match" or all(path.is_file() for path in wanted):
+            return result
 
     later, change = detector.encode(after, date="after"), None
     try:
@@ -59,21 +59,22 @@ def compare_pair(choice: DetectorChoice, task: Task) -> Finding:
         if task.pair.paired_by == "name":
             raise InputError(f"{before} and {after}: {error}") from None
 
-    finding = Finding(position=read_position(after))
+    result = PairResult(position=read_position(after))
     # An earlier run's would pass for this one's.
     for path in files:
         path.unlink(missing_ok=True)
     if change and change.verdict != "no match":
-        finding.verdict, finding.area, finding.regions = change.verdict, change.area, change.regions
-        finding.aligned = change.aligned
-        finding.overlap = float(change.placement.overlap(size_of(change.coarse_score)).mean())
+        result.verdict, result.area, result.regions = change.verdict, change.area, change.regions
+        result.aligned = change.aligned
+        result.overlap = float(change.placement.overlap(size_of(change.coarse_score)).mean())
         for path in wanted:
-            pixels = change.mask if path == files[0] else overlay(read_rgb(after), change)
-            write_whole(path, encoded(pixels, path.suffix))
+            with enough_memory(after):
+                pixels = change.mask if path == files[0] else overlay(read_rgb(after), change)
+                write_whole(path, encoded(pixels, path.suffix))
     if out and change:
-        finding.previews = _previews(earlier.picture, later.picture, change)
-    note.write(finding.model_dump_json().encode())
-    return finding
+        result.previews = _previews(earlier.picture, later.picture, change)
+    work.write(result.model_dump_json().encode())
+    return result
 
 
 def _previews(before: np.ndarray, after: np.ndarray, change: Change) -> list[str]:

@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Literal
 
 from scd_edge.errors import InputError
-from scd_edge.io.files import write_whole
-from scd_edge.io.images import encoded, list_images
+from scd_edge.io.files import VIDEO_SUFFIXES, visible_in, write_whole
+from scd_edge.io.images import encoded, list_images, unread_photos
 from scd_edge.io.pairs import match_by_name
-from scd_edge.survey.progress import FOLDER, Note
+from scd_edge.survey.progress import FOLDER, SavedWork
 
 log = logging.getLogger(__name__)
 
 MASKS, OVERLAYS, FRAMES = "masks", "overlays", "frames"
 REPORTS = ("report.html", "report.csv", "report.geojson")
-VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".ts", ".mts", ".mpg", ".wmv"}
 # The earlier video is sampled more finely, so that each later frame has one from near its spot.
 FINER = 4
 PairedBy = Literal["name", "appearance", "likeness"]
@@ -55,7 +54,8 @@ def find_inputs(before: Path, after: Path, out: Path, pair_by: str, every_s: flo
         return inputs
 
     matched, problems = match_by_name([before, after])
-    for folder in (path for path in sorted(after.iterdir()) if path.is_dir()):
+    unread = [problem for side in (before, after) for problem in unread_photos(visible_in(side)[0])]
+    for folder in visible_in(after)[1]:
         if (before / folder.name).is_dir() and list_images(folder):
             log.warning("%s is left out; compare it by itself", folder)
     earlier, later = list_images(before), list_images(after)
@@ -67,9 +67,10 @@ def find_inputs(before: Path, after: Path, out: Path, pair_by: str, every_s: flo
             raise InputError(
                 f"no image in {before} has one namesake in {after}; drop --pair-by name"
             )
-        return Inputs([PhotoPair(old, new) for old, new in matched.values()], problems=problems)
+        pairs = [PhotoPair(old, new) for old, new in matched.values()]
+        return Inputs(pairs, problems=unread + problems)
     unique, problems = match_by_name([after])
-    return Inputs([], earlier, [path for (path,) in unique.values()], problems)
+    return Inputs([], earlier, [path for (path,) in unique.values()], unread + problems)
 
 
 def _kind(path: Path, out: Path) -> str:
@@ -97,17 +98,18 @@ def _frames(path: Path, out: Path, side: str, every_s: float, problems: list[str
     """Each is saved under its time in the video."""
     from scd_edge.io.sources.video import VideoFile
 
-    folder, note = out / FRAMES / side, Note(out, f"frames of {side}", [path], every_s)
-    kept = [folder / name for name in (note.read() or b"").decode().split()]
+    folder, work = out / FRAMES / side, SavedWork(out, f"frames of {side}", [path], every_s)
+    kept = [folder / name for name in (work.read() or b"").decode().split()]
     if kept and all(frame.is_file() for frame in kept):
         return kept
     log.info("taking frames from %s", path)
     video, saved = VideoFile(path), []
     for frame in video.sampled(every_s):
-        saved.append(folder / f"{frame.time_s:09.3f}s.jpg")
-        write_whole(saved[-1], encoded(frame.rgb, ".jpg"))
+        suffix = ".jpg" if frame.rgb.itemsize == 1 else ".png"  # which keeps 16 bits
+        saved.append(folder / f"{frame.time_s:09.3f}s{suffix}")
+        write_whole(saved[-1], encoded(frame.rgb, suffix))
     if video.counts["skipped"]:
         problems.append(f"{path} was compared only where it could be read; copy it again")
     else:
-        note.write(" ".join(frame.name for frame in saved).encode())
+        work.write(" ".join(frame.name for frame in saved).encode())
     return saved

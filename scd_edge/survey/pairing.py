@@ -13,7 +13,7 @@ from scd_edge import hamming
 from scd_edge.detection.alignment.landmarks import LEAST_LANDMARKS, Landmarks, pattern
 from scd_edge.survey.inputs import PhotoPair
 from scd_edge.survey.positions import Position, in_space, read_position
-from scd_edge.survey.progress import Note
+from scd_edge.survey.progress import SavedWork
 from scd_edge.survey.workers import DetectorChoice
 
 SKETCH_SIDE = 16
@@ -27,35 +27,38 @@ SHARING_SHARPNESS, SHARING_ROUNDS = 2, 200
 
 
 @dataclass(frozen=True)
-class View:
+class EncodedPhoto:
     path: Path
     codes: np.ndarray
     position: Position | None
 
 
-def read_view(choice: DetectorChoice, task: tuple[Path, Path | None]) -> View:
+def encode_photo(choice: DetectorChoice, task: tuple[Path, Path | None]) -> EncodedPhoto:
     (path, out), detector = task, choice.open()
-    note = Note(out, f"view of {path}", [path], detector.encoder_id)
-    if kept := note.read():
+    work = SavedWork(out, f"codes of {path}", [path], detector.encoder_id)
+    if kept := work.read():
         position, codes = kept.split(b"\n", 1)
-        return View(path, np.load(io.BytesIO(codes)), json.loads(position))
-    view, content = View(path, detector.encode(path).codes, read_position(path)), io.BytesIO()
-    np.save(content, view.codes)
-    note.write(json.dumps(view.position).encode() + b"\n" + content.getvalue())
-    return view
+        return EncodedPhoto(path, np.load(io.BytesIO(codes)), json.loads(position))
+    photo, content = (
+        EncodedPhoto(path, detector.encode(path).codes, read_position(path)),
+        io.BytesIO(),
+    )
+    np.save(content, photo.codes)
+    work.write(json.dumps(photo.position).encode() + b"\n" + content.getvalue())
+    return photo
 
 
-def pair_views(
-    before: list[View], after: list[View], on_view: Callable[[int], None]
+def pair_photos(
+    before: list[EncodedPhoto], after: list[EncodedPhoto], on_photo: Callable[[int], None]
 ) -> list[PhotoPair]:
     """A sure partner may serve several photos. The doubtful photos share out what is left."""
-    sketches = np.stack([_sketch(view) for view in before])
-    places = in_space([view.position for view in before])
+    sketches = np.stack([_sketch(photo) for photo in before])
+    places = in_space([photo.position for photo in before])
     chosen: dict[int, int] = {}
     doubtful: dict[int, dict[int, float]] = {}
-    for index, view in enumerate(after):
-        on_view(index)
-        merits, is_sure = _candidates(view, before, sketches, _nearness(view, places))
+    for index, photo in enumerate(after):
+        on_photo(index)
+        merits, is_sure = _candidates(photo, before, sketches, _nearness(photo, places))
         if is_sure:
             chosen[index] = max(merits, key=merits.__getitem__)
         else:
@@ -63,32 +66,32 @@ def pair_views(
     guessed = _shared_out(doubtful, taken=set(chosen.values()))
     partners = {later: before[earlier].path for later, earlier in (chosen | guessed).items()}
     return [
-        PhotoPair(partners.get(index), view.path, "appearance" if index in chosen else "likeness")
-        for index, view in enumerate(after)
+        PhotoPair(partners.get(index), photo.path, "appearance" if index in chosen else "likeness")
+        for index, photo in enumerate(after)
     ]
 
 
-def _sketch(view: View) -> np.ndarray:
+def _sketch(photo: EncodedPhoto) -> np.ndarray:
     """The codes of an even scatter of cells, as one long code."""
     steps = (np.arange(SKETCH_SIDE) + 0.5) / SKETCH_SIDE
-    rows, columns = ((steps * side).astype(int) for side in view.codes.shape[:2])
-    return view.codes[np.ix_(rows, columns)].ravel()
+    rows, columns = ((steps * side).astype(int) for side in photo.codes.shape[:2])
+    return photo.codes[np.ix_(rows, columns)].ravel()
 
 
-def _nearness(view: View, places: np.ndarray) -> np.ndarray:
-    """Each earlier view's merit by position alone."""
-    metres = np.linalg.norm(places - in_space([view.position]), axis=1)
+def _nearness(photo: EncodedPhoto, places: np.ndarray) -> np.ndarray:
+    """Each earlier photo's merit by position alone."""
+    metres = np.linalg.norm(places - in_space([photo.position]), axis=1)
     farness = np.nan_to_num(np.minimum(metres, DOUBTED_FIX_M) / POSITION_ERROR_M)
     return np.where(metres > TOO_FAR_M, -np.inf, -farness)
 
 
 def _candidates(
-    view: View, before: list[View], sketches: np.ndarray, nearness: np.ndarray
+    photo: EncodedPhoto, before: list[EncodedPhoto], sketches: np.ndarray, nearness: np.ndarray
 ) -> tuple[dict[int, float], bool]:
     """Their merits by index, and whether they are beyond doubt."""
-    distances = hamming.distance(sketches, _sketch(view))
+    distances = hamming.distance(sketches, _sketch(photo))
     order = np.argsort(distances / (distances.std() + 1) - nearness, kind="stable")
-    landmarks, own_pattern, merits = Landmarks.of(view.codes), pattern(view.codes), {}
+    landmarks, own_pattern, merits = Landmarks.of(photo.codes), pattern(photo.codes), {}
     sure: dict[int, float] = {}
     for rank, index in enumerate(order[np.isfinite(nearness[order])][:MOST_CANDIDATES].tolist()):
         if sure and rank >= FIRST_CANDIDATES:
@@ -99,7 +102,7 @@ def _candidates(
         if found >= SURE_LANDMARKS:
             sure[index] = merit
         elif not sure:
-            correlation = own_pattern @ pattern(codes) if codes.shape == view.codes.shape else 0
+            correlation = own_pattern @ pattern(codes) if codes.shape == photo.codes.shape else 0
             merits[index] = merit + correlation / CORRELATION_STEP
     return sure or merits, bool(sure)
 

@@ -11,7 +11,7 @@ FOLDER = ".progress"
 VERSION = version("scd-edge")
 
 
-class Note:
+class SavedWork:
     """One result. It holds while its photos, its settings and the release stay the same."""
 
     def __init__(self, out: Path | None, name: str, photos: list[Path], settings: object) -> None:

@@ -1,4 +1,4 @@
-"""A survey's findings, most changed first: a page that stands alone, CSV and GeoJSON."""
+"""A survey's results, most changed first: a page that stands alone, CSV and GeoJSON."""
 
 import heapq
 import json
@@ -10,7 +10,7 @@ from typing import Any
 
 from scd_edge.io.files import write_whole
 from scd_edge.io.spreadsheet import as_csv
-from scd_edge.survey.comparing import Finding
+from scd_edge.survey.comparing import PairResult
 from scd_edge.survey.inputs import REPORTS, PhotoPair
 
 PAGE = Path(__file__).with_name("report.html")
@@ -32,28 +32,28 @@ COLUMNS = (
 Line = dict[str, Any]
 
 
-def line_of(pair: PhotoPair, finding: Finding) -> Line:
+def line_of(pair: PhotoPair, result: PairResult) -> Line:
     # A guess that the pictures do not bear out is no partner.
-    has_partner = pair.before and (pair.paired_by == "name" or finding.verdict != "no match")
+    has_partner = pair.before and (pair.paired_by == "name" or result.verdict != "no match")
     regions = [
         {
             "box": [round(edge, 4) for edge in region.box],
             "area": round(region.area, 5),
             "confidence": round(region.confidence, 3),
         }
-        for region in finding.regions
+        for region in result.regions
     ]
     return {
         "name": pair.after.stem,
         "before": str(pair.before) if has_partner else None,
         "after": str(pair.after),
-        "verdict": finding.verdict,
-        "area": None if finding.area is None else round(finding.area, 5),
+        "verdict": result.verdict,
+        "area": None if result.area is None else round(result.area, 5),
         "regions": regions,
         "paired_by": pair.paired_by if has_partner else None,
-        "aligned": finding.aligned,
-        "overlap": round(finding.overlap, 3),
-        "position": finding.position and [round(degrees, 7) for degrees in finding.position],
+        "aligned": result.aligned,
+        "overlap": round(result.overlap, 3),
+        "position": result.position and [round(degrees, 7) for degrees in result.position],
     }
 
 
@@ -69,7 +69,9 @@ def in_words(line: Line) -> str:
     return words
 
 
-class Report:
+class ReportWriter:
+    """Gathers the pairs' lines, and writes them as HTML, CSV and GeoJSON."""
+
     def __init__(self, title: str, model: str) -> None:
         self._title, self._model = title, model
         self._lines: list[Line] = []
