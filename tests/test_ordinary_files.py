@@ -17,6 +17,7 @@ from media import (
     BOX,
     BOX_WINDOW,
     box_mask,
+    cut_off,
     drawn_place,
     f1,
     reframed,
@@ -24,7 +25,7 @@ from media import (
     save_labelled_pair,
     save_video,
 )
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, TiffImagePlugin, TiffTags
 
 from scd_edge import InputError
 from scd_edge.io.images import read_pair, read_photo, read_rgb, read_unscaled
@@ -113,6 +114,22 @@ def test_deep_colour_keeps_its_low_bits_and_a_pair_is_scaled_alike(empty_yard, s
     np.testing.assert_array_equal(read_unscaled("a" + suffix).rgb, before)
     earlier, later = read_pair("a" + suffix, "b" + suffix)
     np.testing.assert_array_equal((earlier.rgb != later.rgb).any(axis=2), box_mask() > 0)
+
+
+def test_a_deep_tiff_may_keep_its_colours_in_planes():
+    pixels = drawn_place(0, (60, 40)).astype("<u2") + 4000
+    planes, size = pixels.transpose(2, 0, 1).tobytes(), 60 * 40 * 2
+    tags = TiffImagePlugin.ImageFileDirectory_v2()
+    tags.update({256: 60, 257: 40, 258: (16,) * 3, 259: 1, 262: 2, 277: 3, 278: 40, 284: 2})
+    tags.tagtype[273] = tags.tagtype[279] = TiffTags.LONG
+    tags[273], tags[279] = (0, size, 2 * size), (size,) * 3
+    with Path("a.tif").open("wb") as file:
+        tags.save(file)
+        file.write(planes)
+    np.testing.assert_array_equal(read_unscaled("a.tif").rgb, pixels)
+    cut_off(Path("a.tif"))
+    with pytest.raises(InputError, match="cut off or damaged"):
+        read_unscaled("a.tif")
 
 
 def test_deep_colour_is_turned_upright():

@@ -248,11 +248,10 @@ def _tags(image: Image.Image, directory: ExifTags.IFD | None = None) -> dict[int
 
 
 def _decoded(image: Image.Image, path: str | os.PathLike[str] | None = None) -> Photo:
-    has_deep_colour = path and _has_deep_colour(image)
+    if path and _has_deep_colour(image):
+        return _of_array(_deep_colour(image, Path(path)))
     image.load()  # which turns a TIFF upright, and takes its tag away
     turn = TURNS.get(_tags(image).get(ORIENTATION))
-    if path and has_deep_colour and (deep := _deep_colour(path, turn)) is not None:
-        return _of_array(deep)
     upright = image if turn is None else image.transpose(turn)
     if upright.mode[0] in "IF":
         grey = checked(np.asarray(upright))
@@ -273,17 +272,30 @@ def _of_array(array: np.ndarray) -> Photo:
 
 def _has_deep_colour(image: Image.Image) -> bool:
     """Pillow would keep only the top 8 bits, which may be all alike."""
-    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "TIFF", "PPM"):
+    if image.mode not in ("RGB", "RGBA"):
         return False
-    layout = [tile[3] for tile in getattr(image, "tile", ())][:1]
-    return ";16" in str(layout) or (image.format == "PPM" and "65535" in str(layout))
+    if image.format == "TIFF":
+        return 16 in np.ravel(image.getexif().get(ExifTags.Base.BitsPerSample, 8))
+    if image.format not in ("PNG", "PPM"):
+        return False
+    # A PNG's layout is "RGB;16B", and a PPM's is ("RGB", its largest value).
+    layouts = [tile[3] for tile in getattr(image, "tile", ())]
+    return bool(re.search(r";16|\d{4}", str(layouts)))
 
 
-def _deep_colour(path: str | os.PathLike[str], turn: Image.Transpose | None) -> np.ndarray | None:
-    bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if bgr is None or bgr.ndim != 3:
-        return None
-    planes = [bgr[..., channel] for channel in (2, 1, 0, 3)[: bgr.shape[2]]]
-    if turn is not None:
-        planes = [np.asarray(Image.fromarray(plane).transpose(turn)) for plane in planes]
-    return np.dstack(planes)
+def _deep_colour(image: Image.Image, path: Path) -> np.ndarray:
+    if image.format == "TIFF" and image.getexif().get(ExifTags.Base.PlanarConfiguration) == 2:
+        import av  # OpenCV garbles a TIFF that keeps its colours in separate planes
+
+        with path.open("rb") as file, av.open(file, "r", format="tiff_pipe") as container:
+            (frame,) = container.decode(video=0)
+        pixels = frame.to_ndarray(format="rgb48le")
+    else:
+        image.load()  # It names any damage. Like OpenCV, it turns a TIFF upright by itself.
+        bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        if bgr is None:
+            raise ValueError("its 16-bit colours cannot be decoded")
+        pixels = cv2.cvtColor(bgr, cv2.COLOR_BGRA2RGBA if bgr.shape[2] == 4 else cv2.COLOR_BGR2RGB)
+    if (turn := TURNS.get(_tags(image).get(ORIENTATION))) is None:
+        return pixels
+    return np.dstack([np.asarray(Image.fromarray(p).transpose(turn)) for p in cv2.split(pixels)])
