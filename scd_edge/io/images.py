@@ -289,7 +289,7 @@ def _deep_colour(image: Image.Image, path: Path) -> np.ndarray:
 
         with path.open("rb") as file, av.open(file, "r", format="tiff_pipe") as container:
             (frame,) = container.decode(video=0)
-        pixels = frame.to_ndarray(format="rgb48le")
+        pixels: np.ndarray = frame.to_ndarray(format="rgb48le")
     else:
         image.load()  # It names any damage. Like OpenCV, it turns a TIFF upright by itself.
         bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
