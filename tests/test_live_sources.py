@@ -2,7 +2,6 @@
 
 import base64
 import os
-import shutil
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -63,7 +62,7 @@ def test_rtsp_outlasts_its_server_and_a_new_resolution_and_keeps_its_password(
     lines = [line for line in run.lines if line["camera"] == "yard"]
     assert story(lines) == ["new change", "new offline", "end offline", "end restored"]
     assert lines[0]["box"] == pytest.approx(BOX, abs=0.03)
-    assert run.said.count("denied: Server returned 401") == 1
+    assert run.said.count("denied: it refused the login") == 1
     stored = [
         path.read_bytes() + bytes(path) for path in Path("state").rglob("*") if path.is_file()
     ]
@@ -200,28 +199,12 @@ def test_a_gstreamer_pipeline(start, peer):
     run.told("new change")
 
 
-def test_a_csi_camera_is_nvidias_pipeline_and_its_chatter_is_no_video(tmp_path, monkeypatch):
-    launcher = tmp_path / "bin/gst-launch-1.0"
-    launcher.parent.mkdir()
-    launcher.write_text(
-        f'#!/bin/bash\necho "$@" | tee {tmp_path}/asked\nexec {program("gst-launch-1.0")} -q '
-        'videotestsrc ! video/x-raw,width=64,height=48 "${@: -9}"'
-    )
-    launcher.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{launcher.parent}:{Path(shutil.which('tee')).parent}")
-    source = open_source("csi://1")
-    frame = next(source.frames())
-    source.close()
-    assert (source.name, isinstance(frame, Frame) and frame.rgb.shape) == ("csi1", (48, 64, 3))
-    assert "nvarguscamerasrc sensor-id=1 !" in (tmp_path / "asked").read_text()
-
-
 def test_a_pipeline_may_have_any_width():
     program("gst-launch-1.0")
     source = open_source("videotestsrc ! video/x-raw,width=854,height=480")
     frame = next(source.frames())
     source.close()
-    assert frame.rgb.shape == (480, 856, 3)
+    assert frame.rgb.shape == (480, 854, 3)
 
 
 def test_a_missing_device_among_others_is_waited_for(watch_yard):

@@ -50,7 +50,7 @@ def test_a_device_camera(start, tmp_path, empty_yard):
     device = (
         f"import cv2, types; c = cv2.VideoCapture({str(clip)!r}); cv2.VideoCapture = {{0: "
         "types.SimpleNamespace(isOpened=c.isOpened, retrieve=c.retrieve, release=c.release, "
-        "grab=lambda: time.sleep(0.1) or c.grab())}.get"
+        "get=c.get, set=lambda *_: False, grab=lambda: time.sleep(0.1) or c.grab())}.get"
     )
     run = start(*command("scd-run --camera 0")[1:], command=patched_run(device))
     run.shows("clear", "camera0").stop()

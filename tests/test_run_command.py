@@ -188,6 +188,7 @@ import time, cv2, scd_edge.cli
 capture = cv2.VideoCapture({str(clip)!r})
 class Device:
     isOpened, retrieve, release = capture.isOpened, capture.retrieve, capture.release
+    get, set = capture.get, lambda *_: False
     def grab(self):
         time.sleep(0.1)
         return capture.grab()

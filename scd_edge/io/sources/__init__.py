@@ -30,13 +30,14 @@ def open_source(
         from scd_edge.io.sources.device import DeviceCamera
 
         own_name = f"camera{found[1]}" if found[1] else Path(found[2]).name
-        return DeviceCamera(name or own_name, fps, found[1] or found[2])
+        return DeviceCamera(name or own_name, fps, found[1] or found[2], settings.resolution)
     csi = re.fullmatch(r"csi://([0-9])", text)
     if csi or (re.match(r"\w+(\s[^!]*)?\s!\s", text) and not is_path(text)):
         from scd_edge.io.sources.gstreamer import Pipeline, csi_pipeline
 
         own_name = f"csi{csi[1]}" if csi else f"pipeline-{short_hash(text)}"
-        return Pipeline(name or own_name, fps, csi_pipeline(int(csi[1])) if csi else text)
+        pipeline = csi_pipeline(int(csi[1]), settings.resolution) if csi else text
+        return Pipeline(name or own_name, fps, pipeline)
     if re.match(r"[^:/]*=\w+://", text):
         raise InputError("a camera's name cannot be used; give up to 64 letters, digits, - and _")
     if "://" in text:

@@ -13,9 +13,15 @@ import numpy as np
 
 log = logging.getLogger(__name__)
 
+MAX_FRAME_PIXELS = 70_000_000  # of video and live pictures; 8K has 35 million
+TOO_LARGE = f"over {MAX_FRAME_PIXELS // 10**6} megapixels"
+
 
 class Frame:
-    """A moment. Its pixels are made only if asked for."""
+    """A moment. Its pixels are made only if asked for.
+
+    They are uint8 RGB, but for a source of more than 8 bits: see `scd_edge.io.depth`.
+    """
 
     def __init__(self, time_s: float, load_rgb: Callable[[], np.ndarray]) -> None:
         self.time_s = time_s
@@ -50,7 +56,8 @@ class Source(ABC):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        # "skipped" parts of a recording; a live source's "received", "damaged" and "reconnects".
+        # "skipped" parts of a recording; a live source's "received", "damaged" and "reconnects",
+        # and how many of its frames came from a "hardware" decoder.
         self.counts = Counter[str]()
         self._origin_s = time.time()
 

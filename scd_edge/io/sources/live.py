@@ -7,10 +7,11 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from typing import NoReturn
 
 import numpy as np
 
-from scd_edge.io.sources.base import Frame, Outage, Source
+from scd_edge.io.sources.base import TOO_LARGE, Frame, Outage, Source
 
 log = logging.getLogger(__name__)
 
@@ -18,12 +19,19 @@ READ_TIMEOUT_S = 8.0
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 8.0
 REPEAT_COMPLAINT_AFTER_S = 600
 CLOCK_JUMP_S = 1.0
+# Some cameras send a key frame only once a minute, and nothing before it can be shown.
+LONGEST_WAIT_FOR_PICTURE_S = 70
 
-Picture = Callable[[], np.ndarray]
+# Called only if a picture is due. It gives None if there turns out to be no clean one.
+Picture = Callable[[], np.ndarray | None]
 
 
 class ConnectionLostError(Exception):
     """Its text never holds an address, which may hold a password."""
+
+
+def refuse_size() -> NoReturn:
+    raise ConnectionLostError(f"it sends pictures of {TOO_LARGE}; lower its resolution")
 
 
 class LiveSource(Source):
@@ -35,20 +43,21 @@ class LiveSource(Source):
 
     def __init__(self, name: str, fps: float) -> None:
         super().__init__(name)
-        self._fps = fps
+        self.fps = fps
         self._origin_s = time.time() - time.monotonic()
         self._newest: Frame | None = None
         self._arrival = threading.Condition()
         self._closed, self._hang_up = threading.Event(), False
         self._turn: int | None = None
+        self._awaited_since_s: float | None = None
         self._complained_at_s: dict[str, float] = {}
         self._reader = threading.Thread(
             target=self._read_for_ever, name=f"read {name}", daemon=True
         )
 
     @abstractmethod
-    def connect(self) -> Generator[Picture, None, None]:
-        """One connection's pictures. Every wait in it has a time limit."""
+    def connect(self) -> Generator[Picture | None, None, None]:
+        """One connection's pictures, and None for data that gives none. No wait is endless."""
 
     @property
     def origin_s(self) -> float:
@@ -61,7 +70,7 @@ class LiveSource(Source):
     def frames(self) -> Iterator[Frame | Outage]:
         self._reader.start()
         seen_s = told_s = time.monotonic()
-        patience_s = READ_TIMEOUT_S + 1 / (self.snapshot_fps or self._fps)
+        patience_s = READ_TIMEOUT_S + 1 / (self.snapshot_fps or self.fps)
         while True:
             with self._arrival:
                 self._arrival.wait_for(lambda: self._newest or self._closed.is_set(), timeout=1)
@@ -78,6 +87,21 @@ class LiveSource(Source):
 
     def resume_after(self, date: float) -> None:
         """The clock has the last word."""
+
+    def note_damage(self) -> None:
+        self.counts["damaged"] += 1
+
+    def note_decoder(self, decoder: str) -> None:
+        if decoder != self.decoder:
+            self.decoder = decoder
+            log.info("%s: decoding %s", self.name, decoder)
+
+    def warn(self, text: str) -> None:
+        """Log it, unless it has been said lately."""
+        now_s = time.monotonic()
+        if now_s - self._complained_at_s.get(text, -math.inf) > REPEAT_COMPLAINT_AFTER_S:
+            self._complained_at_s[text] = now_s
+            log.warning("%s: %s", self.name, text)
 
     def reconnect(self) -> None:
         self._hang_up = True
@@ -105,7 +129,8 @@ class LiveSource(Source):
                 return
             if self.counts["received"] > received and time.monotonic() > started_s + wait_s:
                 wait_s = FIRST_RETRY_S
-            self._complain(cause or "the stream ended")
+            self._awaited_since_s = None
+            self.warn(f"{cause or 'the stream ended'}; trying again")
             self._closed.wait(wait_s)
             wait_s = min(2 * wait_s, LONGEST_RETRY_S)
             self.counts["reconnects"] += 1
@@ -125,18 +150,18 @@ class LiveSource(Source):
             return f"reading it raised {type(error).__name__}"
         return None
 
-    def _offer(self, picture: Picture) -> None:
+    def _offer(self, picture: Picture | None) -> None:
         """Every picture is taken, which keeps the camera's queue fresh; only those due are kept."""
-        self.counts["received"] += 1
+        self.counts["received"] += picture is not None
         now_s = time.monotonic()
-        if (turn := math.floor(now_s * self._fps)) != self._turn:
-            self._turn, frame = turn, Frame(now_s, picture().view)
+        if (turn := math.floor(now_s * self.fps)) == self._turn:
+            return
+        if picture and (pixels := picture()) is not None:
+            self._turn, self._awaited_since_s = turn, None
             with self._arrival:
-                self._newest = frame
+                self._newest = Frame(now_s, pixels.view)
                 self._arrival.notify()
-
-    def _complain(self, cause: str) -> None:
-        now_s = time.monotonic()
-        if now_s - self._complained_at_s.get(cause, -math.inf) > REPEAT_COMPLAINT_AFTER_S:
-            self._complained_at_s[cause] = now_s
-            log.warning("%s: %s; trying again", self.name, cause)
+        elif self._awaited_since_s is None:
+            self._awaited_since_s = now_s
+        elif now_s - self._awaited_since_s > LONGEST_WAIT_FOR_PICTURE_S:
+            raise ConnectionLostError("it sends no whole picture")

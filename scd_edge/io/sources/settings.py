@@ -6,6 +6,8 @@ from pydantic import Field, FilePath, SecretStr
 
 from scd_edge.io.sources.folder_settings import FolderSettings
 
+Side = Annotated[int, Field(ge=16, le=8192)]
+
 
 class SourceSettings(FolderSettings):
     user: str | None = None
@@ -14,3 +16,5 @@ class SourceSettings(FolderSettings):
     check_certificate: bool = True
     certificate: FilePath | None = None  # None: the system's
     fps: Annotated[float, Field(gt=0, le=1000)] = 5
+    decoder: Literal["auto", "software"] = "auto"  # of a network camera's H.264 or HEVC
+    resolution: tuple[Side, Side] | None = None  # width and height of a USB or CSI camera

@@ -3,7 +3,6 @@
 import logging
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -12,8 +11,8 @@ import av
 from scd_edge.errors import InputError
 from scd_edge.io.cpu import usable_cores
 from scd_edge.io.files import existing_file
-from scd_edge.io.sources.base import Frame, Source, turn_of
-from scd_edge.io.sources.decoding import Decoder, open_input
+from scd_edge.io.sources.base import TOO_LARGE, Frame, Source, turn_of
+from scd_edge.io.sources.decoding import Decoder, is_too_large, open_input
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ HDR_CURVES = (16, 18)  # PQ and HLG, as ITU-T H.273 numbers them
 ASSUMED_FPS = 25
 MAX_REORDERED_FRAMES = 16
 MOST_THREADS = 4
-MAX_FRAME_PIXELS = 70_000_000  # 8K has 35 million
+FILES_ONLY = {"protocol_whitelist": "file"}  # a playlist in disguise must not reach the network
 
 
 class VideoFile(Source):
@@ -39,9 +38,12 @@ class VideoFile(Source):
         self._damaged_at_s: float | None = None
         self._offset_s: float | None = None  # from the stamps to our times
         self._recent = deque[tuple[int, float]](maxlen=MAX_REORDERED_FRAMES)  # turns and times
-        self._decoder = Decoder(self._stream, self._note_damage, min(MOST_THREADS, usable_cores()))
-        pictures = self._decoder.clean_pictures(self._packets())
+        self._has_opened = self._grew_too_large = False
+        threads = min(MOST_THREADS, usable_cores())
+        self._decoder = Decoder(self._stream, self._note_damage, self._note_too_large, threads)
+        pictures = chain.from_iterable(map(self._decoder.clean_pictures, self._packets()))
         first_two = list(islice(pictures, 2))
+        self._has_opened, self.decoder = True, self._decoder.in_words()
         self._pictures = chain(iter(first_two), pictures)  # iter, so that the two are let go
         if len(first_two) < 2:
             raise InputError(
@@ -66,7 +68,7 @@ class VideoFile(Source):
                         self._offset_s = next_s - picture.time
                     next_s = picture.time + self._offset_s
                 time_s = next_s if next_s > time_s else time_s + self._frame_s / 4
-                yield Frame(time_s, partial(self._decoder.upright_rgb, picture))
+                yield Frame(time_s, self._decoder.loader(picture))
             self._report_losses()
 
     def sampled(self, every_s: float) -> Iterator[Frame]:
@@ -117,6 +119,12 @@ class VideoFile(Source):
         if self._damaged_at_s is None:
             self._damaged_at_s = self._read_to_s - (self._container.start_time or 0) / av.time_base
 
+    def _note_too_large(self) -> None:
+        """Further into a file it may be one damaged header, so the rest is still read."""
+        if not self._has_opened:
+            raise _too_large(self._path)
+        self._grew_too_large = True
+
     def _report_losses(self) -> None:
         formats = set(self._container.format.name.split(","))
         stated_s = (self._container.duration or 0) / av.time_base
@@ -125,6 +133,8 @@ class VideoFile(Source):
         read_s = self._read_to_s - self._read_from_s
         if formats & FORMATS_WITH_LENGTH and read_s < stated_s - LENGTH_TOLERANCE_S:
             self.skip(f"{self._path} is cut off at {read_s:.1f} s of {stated_s:.1f}; copy it again")
+        elif self._grew_too_large:
+            self.skip(_too_large(self._path))
         elif self._damaged_at_s is not None:
             self.skip(
                 f"{self._path} is damaged or cut off at {self._damaged_at_s:.1f} s, "
@@ -135,8 +145,7 @@ class VideoFile(Source):
 def _open(path: Path) -> av.container.InputContainer:
     remedy = "copy it again, or give a video such as MP4, MKV or AVI"
     try:
-        # The whitelist keeps a playlist in disguise from reaching the network.
-        container = open_input(str(existing_file(path).absolute()), {"protocol_whitelist": "file"})
+        container = open_input(name := str(existing_file(path).absolute()), FILES_ONLY)
     except av.FFmpegError as error:
         raise InputError(f"{path} is cut off or not a video ({error.strerror}); {remedy}") from None
     # FFmpeg would play a text file as terminal output.
@@ -145,6 +154,14 @@ def _open(path: Path) -> av.container.InputContainer:
     codec = container.streams.video[0].codec_context
     if codec is None:
         raise InputError(f"{path} is in a format that FFmpeg cannot decode; {remedy}")
-    if codec.width * codec.height > MAX_FRAME_PIXELS:
-        raise InputError(f"{path} has frames of over 70 megapixels; scale it down first")
+    # FFmpeg forgets a size that its decoder has refused, so look at the header with no decoder.
+    if not codec.width and path.is_file():
+        with open_input(name, FILES_ONLY, probing={"codec_whitelist": "none"}) as headers:
+            stated = headers.streams.video[0].codec_context
+            if is_too_large(stated.width, stated.height):
+                raise _too_large(path)
     return container
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(f"{path} has frames of {TOO_LARGE}; scale it down first")
