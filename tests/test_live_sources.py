@@ -27,6 +27,7 @@ from scd_edge.io.sources import Frame, open_source
 PASSWORD = "hunter#2@x"
 
 
+@pytest.mark.slow
 def test_rtsp_outlasts_its_server_and_a_new_resolution_and_keeps_its_password(
     start, tmp_path, monkeypatch
 ):
@@ -69,6 +70,7 @@ def test_rtsp_outlasts_its_server_and_a_new_resolution_and_keeps_its_password(
     assert not any(b"hunter" in x for x in [*served, *stored, f"{run.said}{run.lines}".encode()])
 
 
+@pytest.mark.slow
 def test_http_cameras_work_beside_one_that_never_answers(start, peer):
     peer.login = f"Basic {base64.b64encode(f'me:{PASSWORD}'.encode()).decode()}"
     url = peer.url.replace("//", "//me:hunter%232%40x@")
@@ -174,6 +176,7 @@ def test_after_lost_packets_nothing_is_shown_until_a_key_frame(peer, tmp_path, e
     assert {frame.tobytes() for frame in shown} <= {frame.tobytes() for frame in clean}
 
 
+@pytest.mark.slow
 def test_another_shape_or_a_frozen_picture_is_one_camera_event(watch_yard, peer):
     run = watch_yard().shows("clear")
     peer.yard.alter = np.rot90
