@@ -15,15 +15,15 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 import psutil
+from scd_edge.service.models import Models
+from scd_edge.service.store.packing import to_jpeg
 
 from scd_edge import Detector
 from scd_edge.io.images import read_rgb, resize, size_of, working_size
 from scd_edge.io.sources.demo import DemoScene
 from scd_edge.service.camera import Camera
 from scd_edge.service.config import CameraSettings, Retention
-from scd_edge.service.models import Models
 from scd_edge.service.store.database import Database
-from scd_edge.service.store.packing import to_jpeg
 from scd_edge.service.store.state import State
 
 HOUR_S, DAY_S = 3600, 86400

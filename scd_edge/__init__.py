@@ -1,4 +1,4 @@
-"""scd-edge tells what has changed in a place, and when."""
+"""Scene change detection: what has changed in a place, and when."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -9,15 +9,20 @@ if TYPE_CHECKING:
     from scd_edge import hamming
     from scd_edge.detection.change import Change, Region
     from scd_edge.detection.detector import Detector, Signature
+    from scd_edge.monitor import CameraEvent, ChangeEvent, Monitor, Report
 
     __version__: str
 
 __all__ = [
+    "CameraEvent",
     "Change",
+    "ChangeEvent",
     "Detector",
     "InputError",
     "ModelError",
+    "Monitor",
     "Region",
+    "Report",
     "ScdError",
     "Signature",
     "hamming",
@@ -25,10 +30,9 @@ __all__ = [
 
 # Imported on first use, so that `scd --help` does not wait for OpenCV.
 _HOMES = {
-    "Change": "detection.change",
-    "Region": "detection.change",
-    "Detector": "detection.detector",
-    "Signature": "detection.detector",
+    **dict.fromkeys(["Change", "Region"], "detection.change"),
+    **dict.fromkeys(["Detector", "Signature"], "detection.detector"),
+    **dict.fromkeys(["CameraEvent", "ChangeEvent", "Monitor", "Report"], "monitor"),
 }
 
 

@@ -1,20 +1,24 @@
 """The rules of an event, on made-up codes whose score is their plain Hamming distance."""
 
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
 
-from scd_edge.monitor import Monitor, Observation
-from scd_edge.monitor.changes import Changes
-from scd_edge.monitor.health import BLURRED_BELOW, Health, Pulse, examine
-from scd_edge.monitor.match import View
-from scd_edge.monitor.monitor import Verdict
-from scd_edge.monitor.references import References
-from scd_edge.service.areas import zones_on_grid
-from scd_edge.service.config import CameraSettings
+from scd_edge import Monitor
+from scd_edge.monitor.cells import differing_share
+from scd_edge.monitor.health import BLURRED_BELOW, FreezeDetector, examine
 
 SHAPE = (40, 40, 16)
-PICTURE = np.random.default_rng(0).integers(0, 256, (320, 320, 3), np.uint8)
+SHARP = np.random.default_rng(0).integers(0, 256, (320, 320, 3), np.uint8)
+PICTURES = {
+    None: SHARP,
+    "offline": None,
+    "too dark": np.zeros_like(SHARP),
+    "covered": np.full_like(SHARP, 128),
+    "blurred": cv2.resize(SHARP[:12, :12], (320, 320), interpolation=cv2.INTER_CUBIC),
+}
 BOX, BESIDE, AROUND = np.s_[10:16, 20:28], np.s_[10:16, 28:34], np.s_[6:24, 16:32]
 NUDGED = "the background, one cell to the right"
 BOX_EDGES = (0.5, 0.25, 0.7, 0.4)
@@ -28,17 +32,31 @@ def flipped(codes, share, seed):
     return codes ^ np.packbits(np.random.default_rng(seed).random((*SHAPE[:2], 128)) < share, -1)
 
 
-class Stage:
-    def __init__(self, dwell_s=10, step_s=0.2, **areas):
-        def judge(match):
-            return Verdict(changed=match.distances > 0.3, calm=match.distances < 0.275)
+class MadeUpModel:
+    """A detector and its back end in one, whose codes for the next frame are set by the test."""
 
-        settings = CameraSettings(source="", dwell=dwell_s, min_area=0.003, **areas)
-        zones, references = zones_on_grid(settings, SHAPE[:2]), References(View(look(0), PICTURE))
-        self.monitor = Monitor(judge, references, Changes(SHAPE, zones), zones, Health(dwell_s))
+    spec = SimpleNamespace(name="scd-nano", working_side=320, cell_px=8, score="probability")
+    threshold, bundle, encoder_id, codes = 0.5, True, "made-up", look(0)
+
+    @property
+    def backend(self):
+        return self
+
+    def encode(self, picture):
+        return self.codes
+
+    def compare(self, before, after):
+        score = np.interp(differing_share(before, after), [0, 0.275, 0.3, 1], [0, 0.25, 0.5, 1])
+        return score.astype(np.float32).repeat(2, 0).repeat(2, 1)
+
+
+class Stage:
+    def __init__(self, dwell_s=10, step_s=0.2, reloading=False, **areas):
+        self.model, self.reloading = MadeUpModel(), reloading
+        self.monitor = Monitor(dwell_s, min_area=0.003, detector=self.model, **areas)
         self.step_s, self.frame, self.events = step_s, 0, []
 
-    def play(self, seconds, *things, light=0.0, shift=(0, 0), blindness=None, sharpness=1):
+    def play(self, seconds, *things, light=0.0, shift=(0, 0), blindness=None):
         """Each thing is (cells, seed); one with no seed moves, so it looks new in every frame."""
         for _ in range(round(seconds / self.step_s)):
             codes = look(0)
@@ -47,11 +65,12 @@ class Stage:
                     codes[cells] = np.roll(codes[cells], 1, axis=1)
                 else:
                     codes[cells] = look(1000 + self.frame if seed is None else seed)[cells]
-            codes = np.roll(flipped(codes, light, seed=1), shift, (0, 1))
-            seen = Observation(self.frame * self.step_s, View(codes, PICTURE), blindness, sharpness)
-            self.report = self.monitor.observe(seen)
+            self.model.codes = np.roll(flipped(codes, light, seed=1), shift, (0, 1))
+            self.report = self.monitor.update(PICTURES[blindness], self.frame * self.step_s)
             self.events += self.report.events
             self.frame += 1
+            if self.reloading:
+                self.monitor = Monitor.load(self.monitor.save(), self.model)
         return self
 
     @property
@@ -161,7 +180,7 @@ def test_light_that_drifts_far_is_followed_without_absorbing_a_change():
     [
         ({"blindness": "covered"}, "covered"),
         ({"shift": (0, 12)}, "moved"),
-        ({"sharpness": 0.3}, "blurred"),
+        ({"blindness": "blurred"}, "blurred"),
     ],
 )
 def test_a_camera_that_cannot_see_says_so_once_and_keeps_its_events(how, state):
@@ -211,16 +230,16 @@ def test_blur_lowers_sharpness_and_dim_light_does_not(empty_yard):
 
 def test_repeats_mean_frozen_soon_from_a_noisy_camera_and_late_from_a_quiet_one():
     def frozen_at_s(lively_s, key_frame_every_s=10**6):
-        pulse = Pulse()
+        freezes = FreezeDetector()
         for time_s in np.arange(0, 400, 0.5):
             shown = time_s if time_s < lively_s else -(time_s // key_frame_every_s)
-            if pulse.is_frozen(time_s, np.array(shown)):
+            if freezes.is_frozen(time_s, np.array(shown)):
                 return time_s
         return None
 
     assert (frozen_at_s(lively_s=20), frozen_at_s(lively_s=0)) == (30, 300)
     assert frozen_at_s(lively_s=0, key_frame_every_s=60) is None
-    restarted = Pulse(was_frozen=True)
+    restarted = FreezeDetector(was_frozen=True)
     assert [restarted.is_frozen(t, np.array(x)) for t, x in enumerate("aab")] == [True, True, False]
 
 
@@ -249,7 +268,7 @@ def test_what_is_not_watched_raises_nothing_even_after_a_nudge(areas):
 
 def test_an_accepted_thing_is_normal_under_every_light_and_its_going_is_a_change():
     stage = Stage().play(3).play(3, light=0.2).play(11, (BOX, 1), light=0.2)
-    assert stage.monitor.accept(stage.events[0].id).reason == "accepted"
+    assert stage.monitor.accept(stage.events[0].id).events[0].reason == "accepted"
     assert stage.play(30, (BOX, 1)).story == ["new change"]
     assert stage.play(11).story == ["new change"] * 2
 
@@ -282,3 +301,19 @@ def test_exactly_the_stays_longer_than_the_dwell_are_reported(seed):
         stage.play(frames * step_s, (np.s_[y : y + height, x : x + width], thing)).play(6 * step_s)
     assert stage.story == ["new change", "end change"] * len(expected)
     assert [event.since for event in stage.events[::2]] == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_saving_and_loading_after_every_frame_changes_no_event(seed):
+    def lines(reloading):
+        rng, stage = np.random.default_rng(seed), Stage(4, 1, reloading).play(4)
+        stage.play(2, (BOX, 1)).play(1, (AROUND, None)).play(3, (BOX, 1)).play(3)
+        for thing in range(2, 7):
+            cells = [BOX, BESIDE, AROUND][rng.integers(3)]
+            how = [{}, {}, {"light": 0.2}, {"shift": (1, 2)}, {"blindness": "offline"}]
+            stage.play(rng.integers(2, 8), (cells, thing), **how[rng.integers(5)])
+        ids = list(dict.fromkeys(event.id for event in stage.events))
+        return [event.to_dict() | {"id": ids.index(event.id)} for event in stage.events]
+
+    assert len(plain := lines(reloading=False)) >= 2
+    assert lines(reloading=True) == plain

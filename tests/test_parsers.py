@@ -13,9 +13,9 @@ from scd_edge import Detector, InputError, ModelError
 from scd_edge.inference.catalogue import SHIPPED
 from scd_edge.io.settings import checked
 from scd_edge.io.sources import open_source
-from scd_edge.service.areas import zones_on_grid
+from scd_edge.monitor.areas import zones_on_grid
 from scd_edge.service.config import CameraSettings, topic_name
-from scd_edge.service.store.database import camera_folder
+from scd_edge.service.store.folders import Owner, camera_folder
 
 ADDRESSES = ["rtsp://me:hunter2@127.0.0.1:554/a?key=hunter2", "http://me:hunter2@[::1]/é b"]
 SOURCES = [*ADDRESSES, "csi://0", "v4l2:///dev/video63", "videotestsrc ! videoconvert", "a b.mp4"]
@@ -36,7 +36,7 @@ def test_any_source_opens_or_is_refused_and_never_shows_its_password(seed, tmp_p
         text[rng.randrange(len(text))] = rng.choice(["", *" :/@?#%[]!=é\\\0\t"])
         try:
             shown = open_source("".join(text)).name
-            assert camera_folder(tmp_path, shown).parent == tmp_path
+            assert camera_folder(tmp_path, Owner(shown)).parent == tmp_path
             assert not set(topic_name(shown)) & set("/+#\0")
             outcomes.add("opened")
         except InputError as error:

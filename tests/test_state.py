@@ -16,7 +16,7 @@ from commands import command_line, json_lines, patched_run, refusal, succeed
 from media import FORMAT_1
 from servers import story, wait_until
 
-from scd_edge.service.store.packing import from_jpeg, unpack_memory
+from scd_edge.monitor.packing import from_jpeg, unpack_background
 
 STATE = ("--state", "state")
 STORE = Path("state/yard/store.sqlite")
@@ -98,7 +98,7 @@ def test_a_privacy_mask_is_black_in_all_that_is_stored_or_sent(watch_yard, peer)
     with closing(sqlite3.connect(STORE)) as store:
         pictures += map(from_jpeg, store.execute("SELECT before, after FROM pictures").fetchone())
         for (content,) in store.execute("SELECT content FROM memories"):
-            pictures += unpack_memory(content)[0].pictures
+            pictures += unpack_background(content).pictures
     with av.open("seen.mp4") as video:
         pictures += [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
     assert len(pictures) > 20
@@ -180,7 +180,7 @@ def test_a_clock_jump_confirms_nothing_and_drops_nothing(watch_yard, peer):
     jump = Path("jump")
     jump.write_text(str(-time.time()))  # it starts in 1970
     wrong_clock = patched_run(
-        "from scd_edge.watch import recorder; recorder.PRUNE_EVERY_S = 0; true_time = time.time;"
+        "from scd_edge.service import recorder; recorder.PRUNE_EVERY_S = 0; true_time = time.time;"
         "time.time = lambda: true_time() + float(open('jump').read() or 0)"
     )
     run = watch_yard(*STATE, "--dwell", 2, command=wrong_clock).shows("clear")

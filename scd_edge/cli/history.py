@@ -41,8 +41,9 @@ def history(
     ] = None,
 ) -> None:
     """Tell when a region changed, what differs between dates, or when it looked like a picture."""
-    from scd_edge.service.history import History
-    from scd_edge.service.store.database import Database, find_store
+    from scd_edge.service.history.queries import History
+    from scd_edge.service.store.database import Database
+    from scd_edge.service.store.folders import find_store
 
     output = output or ("table" if sys.stdout.isatty() else "json")
     if output not in FORMATS:
@@ -117,9 +118,9 @@ def _unix_time(text: str) -> float:
 
 
 def _date(unix_time: float | None) -> str | None:
-    if unix_time is None:
-        return None
-    return datetime.fromtimestamp(unix_time).astimezone().isoformat(timespec="seconds")
+    from scd_edge.service.wording import iso_date
+
+    return None if unix_time is None else iso_date(unix_time)
 
 
 def _print(columns: list[str], rows: list[Row], output: str) -> None:

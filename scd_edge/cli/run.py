@@ -67,8 +67,7 @@ def run(
     from scd_edge.inference.backends.base import threads_for_each
     from scd_edge.io.settings import read_recipe
     from scd_edge.service.config import Site
-    from scd_edge.service.models import Models
-    from scd_edge.service.site import Watch, check_site
+    from scd_edge.service.site import CameraSpec, Service, check_site
 
     for_all = {
         "dwell": dwell,
@@ -101,17 +100,20 @@ def run(
         log.info("the settings are valid, for %s", ", ".join(source.name for source, _ in sources))
         return
 
-    with Watch(site, _stop_on_signal()) as watch:
-        watch.prepare(sources, Models.around(detector), save_video)
+    with Service(site, _stop_on_signal()) as service:
+        specs = [
+            CameraSpec(*each, bool(name)) for each, (name, _) in zip(sources, cameras, strict=True)
+        ]
+        service.prepare(specs, detector, save_video, reset)
         announce(detector)
         for source, settings in sources:
             log.info("watching %s for changes that stay %g s", source.name, settings.dwell)
-        watch.run(reset)
-    for loop in watch.loops:
+        service.run()
+    for loop in service.loops:
         log.info("%s", loop.summary())
     if save_video and save_video.exists():
         log.info("annotated video: %s", save_video)
-    if any(source.counts["skipped"] for source, _ in sources):
+    if service.has_failed or any(source.counts["skipped"] for source, _ in sources):
         raise Exit(2)
 
 

@@ -1,6 +1,6 @@
-"""From codes and times to events. Pure logic: nothing here reads a clock or does I/O."""
+"""Frames and times in, events out. Nothing here starts a thread, reads a clock or opens a file."""
 
-from scd_edge.monitor.events import CameraEvent, ChangeEvent, Event
-from scd_edge.monitor.monitor import Monitor, Observation, Report
+from scd_edge.monitor.events import CameraEvent, ChangeEvent, Event, Report
+from scd_edge.monitor.monitor import Monitor
 
-__all__ = ["CameraEvent", "ChangeEvent", "Event", "Monitor", "Observation", "Report"]
+__all__ = ["CameraEvent", "ChangeEvent", "Event", "Monitor", "Report"]

@@ -50,6 +50,11 @@ def cells_in(box: Box, shape: tuple[int, int]) -> np.ndarray:
     return cells
 
 
+def resampled(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The cells of another grid that these touch."""
+    return cv2.resize(cells * np.uint8(255), (shape[1], shape[0]), interpolation=cv2.INTER_AREA) > 0
+
+
 def cell_maxima(score: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Each cell's highest score, so that a thin object is not averaged away."""
     score = resize(score, (2 * shape[1], 2 * shape[0]))

@@ -23,6 +23,8 @@ ARRIVES_WITHIN_S = 60.0
 
 
 class Doubt:
+    SAVED = ("_last_codes", "_calm_at_s", "_calm_codes", "_seen_arriving")
+
     def __init__(self, codes_shape: tuple[int, ...]) -> None:
         self._last_codes: np.ndarray | None = None
         # When each cell last matched the reference, and how it looked then.

@@ -1,8 +1,10 @@
-"""What the monitor announces."""
+"""What a monitor announces."""
 
 import uuid
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+import numpy as np
 
 from scd_edge.detection.change import Box
 
@@ -11,29 +13,109 @@ EndReason = Literal["restored", "accepted", "reset", "unwatched"]
 
 
 @dataclass(frozen=True)
-class ChangeEvent:
-    kind: ClassVar[str] = "change"
+class _Event:
+    kind: ClassVar[str]
     type: Literal["new", "update", "end"]
     id: str
-    since: float  # when the change began
+    camera: str
+    since: float
     time: float
-    box: Box
-    area: float
-    zones: tuple[str, ...] = ()
-    reason: EndReason | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The event as plain values, ready for `json.dumps`. This is what `scd-run` prints."""
+        head = {"kind": self.kind, "type": self.type, "id": self.id, "camera": self.camera}
+        return head | {"since": round(self.since, 3), "time": round(self.time, 3)}
 
 
 @dataclass(frozen=True)
-class CameraEvent:
+class ChangeEvent(_Event):
+    """A lasting change, such as an abandoned or a removed object.
+
+    Attributes:
+        type: "new" once it has stayed for the dwell time, "update" when it has grown or entered
+            another zone, and "end" when it is over.
+        id: The same for every event about one change.
+        camera: The monitor's name.
+        since: When the change began, on the clock that `Monitor.update` is given.
+        time: When this event was raised.
+        box: Its left, top, right and bottom edges, from 0 to 1.
+        area: The share of the view that it covers.
+        zones: The names of the zones in which it counts.
+        reason: Why it ended: "restored", "accepted", "reset" or "unwatched".
+        cells: A coarse boolean mask of it, in the reference's coordinates.
+
+    Example:
+        >>> for event in monitor.update(frame, 40.0).events:  # doctest: +SKIP
+        ...     if event.kind == "change" and event.type == "new":
+        ...         print(f"something changed at {event.box}, {event.since:.0f} s in")
+    """
+
+    kind: ClassVar[str] = "change"
+    box: Box
+    area: float
+    zones: tuple[str, ...]
+    reason: EndReason | None
+    cells: np.ndarray = field(repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The event as plain values, ready for `json.dumps`. This is what `scd-run` prints."""
+        place = {"box": [round(edge, 4) for edge in self.box], "area": round(self.area, 5)}
+        line = super().to_dict() | place | {"zones": list(self.zones)}
+        return line | {"reason": self.reason} if self.reason else line
+
+
+@dataclass(frozen=True)
+class CameraEvent(_Event):
+    """The start or the end of a spell in which the camera cannot see.
+
+    Attributes:
+        type: "new" or "end". `id`, `camera`, `since` and `time` are as in `ChangeEvent`.
+        state: Why: "offline", "frozen", "too dark", "covered", "blurred", "moved" or "unsteady".
+
+    Example:
+        >>> CameraEvent("new", "3f2a", "porch", 12.0, 17.0, "covered").to_dict()["state"]
+        'covered'
+    """
+
     kind: ClassVar[str] = "camera"
-    type: Literal["new", "end"]
-    id: str
-    since: float
-    time: float
     state: Blindness
+
+    def to_dict(self) -> dict[str, Any]:
+        """The event as plain values, ready for `json.dumps`. This is what `scd-run` prints."""
+        return super().to_dict() | {"state": self.state}
 
 
 Event = ChangeEvent | CameraEvent
+
+
+@dataclass(frozen=True)
+class Report:
+    """What one frame or command brought, and how things stand after it.
+
+    Attributes:
+        events: What has just happened. For nearly every frame this is empty.
+        open: The changes that have been reported and have not ended.
+        pending: Boxes around changes that have stopped moving, and wait for the dwell time.
+        blindness: Why the camera cannot see, or None if it can.
+        has_compared: Whether any frame has been compared with a reference yet.
+
+    Example:
+        >>> Report().status
+        'learning'
+    """
+
+    events: list[Event] = field(default_factory=list)
+    open: list[ChangeEvent] = field(default_factory=list)
+    pending: list[Box] = field(default_factory=list)
+    blindness: Blindness | None = None
+    has_compared: bool = False
+
+    @property
+    def status(self) -> str:
+        """One of "learning", "clear" and "changed", or else why the camera cannot see."""
+        if self.blindness or not self.has_compared:
+            return self.blindness or "learning"
+        return "changed" if self.open else "clear"
 
 
 def new_id() -> str:

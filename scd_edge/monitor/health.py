@@ -39,7 +39,7 @@ def examine(image: np.ndarray) -> tuple[Blindness | None, float]:
     return None, detail[0] / max(detail[1], 1e-6)
 
 
-class Pulse:
+class FreezeDetector:
     """Tells a frozen stream from a still scene.
 
     Sensor noise makes every frame of most cameras new, and their repeats are a fault at once. Some
@@ -70,17 +70,20 @@ class Pulse:
 
 
 class Health:
-    def __init__(self, dwell_s: float, open_spell: CameraEvent | None = None) -> None:
+    SAVED = ("_turned_at_s", "_turned_for_s", "_last_s", "_last_differed")
+
+    def __init__(self, camera: str, dwell_s: float) -> None:
+        self._camera = camera
         # A spell starts or ends only once it has done so for this long.
         self._delay_s = min(dwell_s, LONGEST_DELAY_S)
-        self._open = open_spell
+        self.spell: CameraEvent | None = None  # the one that is open
         # Time in another state adds up and time in this one takes away, so a flicker counts too.
         self._turned_at_s, self._turned_for_s = 0.0, 0.0
         self._last_s, self._last_differed = 0.0, False
 
     @property
     def state(self) -> Blindness | None:
-        return self._open.state if self._open else None
+        return self.spell.state if self.spell else None
 
     def update(self, time_s: float, blindness: Blindness | None) -> list[CameraEvent]:
         passed_s = min(time_s - self._last_s, WAIT_TO_LEARN_S)
@@ -93,10 +96,12 @@ class Health:
         delay_s = WAIT_TO_LEARN_S if blindness == "unsteady" else self._delay_s
         if not self._last_differed or self._turned_for_s < delay_s:
             return []
-        events = [replace(self._open, type="end", time=time_s)] if self._open else []
-        self._open = None
+        events = [replace(self.spell, type="end", time=time_s)] if self.spell else []
+        self.spell = None
         if blindness:
-            self._open = CameraEvent("new", new_id(), self._turned_at_s, time_s, blindness)
-            events.append(self._open)
+            self.spell = CameraEvent(
+                "new", new_id(), self._camera, self._turned_at_s, time_s, blindness
+            )
+            events.append(self.spell)
         self._turned_for_s, self._last_differed = 0.0, False
         return events

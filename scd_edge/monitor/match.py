@@ -9,6 +9,7 @@ import numpy as np
 from scd_edge import hamming
 from scd_edge.io.images import resize, size_of
 from scd_edge.monitor.cells import cell_detail, grown, shifted
+from scd_edge.monitor.events import Blindness
 from scd_edge.monitor.stillness import SAME_LOOK
 
 # These were read off the training webcams: day against night, and against other views.
@@ -66,14 +67,20 @@ class Match:
     def is_new_light(self) -> bool:
         return self._floor(self.light_gauges) > NEW_LIGHT_FLOOR
 
+    @cached_property
+    def tampering(self) -> Blindness | None:
+        if self._is_mostly_covered:
+            return "covered"
+        return "moved" if self._is_another_view else None
+
     @property
-    def is_another_view(self) -> bool:
+    def _is_another_view(self) -> bool:
         """Even by night a view matches best where it stands. A turned one matches nowhere."""
         is_unlike = self._floor(self.comparable) > UNLIKE_FLOOR
         return self.vagueness > (VAGUE if is_unlike else BETTER_ELSEWHERE)
 
     @property
-    def is_mostly_covered(self) -> bool:
+    def _is_mostly_covered(self) -> bool:
         """Most of the detail has gone, and not into darkness. Models miss so plain a thing."""
         if not self.detailed.any() or np.median(self.distances[self.detailed]) < UNLIKE_FLOOR:
             return False

@@ -12,6 +12,8 @@ CLEAN_AFTER_S = 60.0
 class PutBack:
     """The places where an event has ended. A solid thing that a van left there still counts."""
 
+    SAVED = ("_places", "_untidy_at_s")
+
     def __init__(self, grid_shape: tuple[int, ...]) -> None:
         self._places = np.zeros(grid_shape, bool)
         self._untidy_at_s = np.zeros(grid_shape)

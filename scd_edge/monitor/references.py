@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from scd_edge import hamming
+from scd_edge.io.depth import Levels
 from scd_edge.io.images import size_of
 from scd_edge.monitor.cells import cell_detail, differing_share, shifted, shrunk
 from scd_edge.monitor.match import Match, View
@@ -20,17 +21,21 @@ MAX_REFERENCES = 12
 
 
 @dataclass(frozen=True)
-class Memory:
+class Background:
     """References as pictures, which any encoder can read. Its arrays are never written to."""
 
     pictures: tuple[np.ndarray, ...]
     donors: np.ndarray
     known: np.ndarray
     sharpness: float
+    redacted: np.ndarray  # the cells that a privacy mask has made black
+    levels: Levels | None  # how a camera of more than 8 bits was scaled
 
 
 class References:
     """A reference that has not seen a cell unchanged borrows that cell from one that has."""
+
+    SAVED = ("_codes", "_matched_at_s", "_stillness")
 
     def __init__(self, view: View) -> None:
         """Empty references, with the shapes of `view`."""
@@ -46,20 +51,21 @@ class References:
         self.revision = 0  # rises whenever there is something new to store
 
     @classmethod
-    def recalled(cls, memory: Memory, encode: Callable[[np.ndarray], np.ndarray]) -> "References":
-        own = np.stack([encode(picture) for picture in memory.pictures])
-        references = cls(View(own[0], memory.pictures[0]))
-        references._codes = np.take_along_axis(own, memory.donors[..., None], axis=0)
-        references._pictures = list(memory.pictures)
-        references._known, references._donors = memory.known.copy(), memory.donors.copy()
+    def restored(
+        cls, stored: Background, encode: Callable[[np.ndarray], np.ndarray]
+    ) -> "References":
+        own = np.stack([encode(picture) for picture in stored.pictures])
+        references = cls(View(own[0], stored.pictures[0]))
+        references._codes = np.take_along_axis(own, stored.donors[..., None], axis=0)
+        references._pictures = list(stored.pictures)
+        references._known, references._donors = stored.known.copy(), stored.donors.copy()
         references._matched_at_s *= len(own)
-        references.sharpness = memory.sharpness
+        references.sharpness = stored.sharpness
         return references
 
-    def memory(self) -> Memory:
-        return Memory(
-            tuple(self._pictures), self._donors.copy(), self._known.copy(), self.sharpness
-        )
+    def background(self, redacted: np.ndarray, levels: Levels | None) -> Background:
+        grids = self._donors.copy(), self._known.copy()
+        return Background(tuple(self._pictures), *grids, self.sharpness, redacted, levels)
 
     def __len__(self) -> int:
         return len(self._codes)
@@ -67,6 +73,10 @@ class References:
     @property
     def size_wh(self) -> tuple[int, int]:
         return size_of(self._pictures[0])
+
+    @property
+    def codes_shape(self) -> tuple[int, ...]:
+        return self._codes.shape[1:]
 
     @property
     def usable(self) -> bool:

@@ -23,6 +23,8 @@ class Held:
 class Stillness:
     """Each cell remembers a few looks, so one that is hidden for a moment keeps its age."""
 
+    SAVED = ("_codes", "_in_use", "_since_s", "_seen_s", "_last_s", "_time_s")
+
     def __init__(self, codes_shape: tuple[int, ...], patience_s: float | np.ndarray) -> None:
         """A look that stays out of view for longer than `patience_s` is forgotten."""
         self._patience_s = patience_s

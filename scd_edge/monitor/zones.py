@@ -29,6 +29,9 @@ class Zones:
     def names(self) -> set[str]:
         return {zone.name for zone in self._zones}
 
+    def unable_to_report(self) -> list[str]:
+        return sorted(self.names - self.reporting(self.watched))
+
     def reporting(self, cells: np.ndarray, age_s: float = np.inf) -> set[str]:
         """The zones for which these cells are a large and old enough change."""
         return {

@@ -11,7 +11,7 @@ from scd_edge.errors import InputError
 from scd_edge.io.images import resize, size_of
 from scd_edge.io.sources import Source
 from scd_edge.monitor import Report
-from scd_edge.service.receivers.stdout import clock
+from scd_edge.service.wording import clock
 
 SUFFIXES = (".mp4", ".mkv", ".mov")
 LONGEST_GAP_S = 0.5  # a time-lapse plays at two frames a second
@@ -68,5 +68,4 @@ class AnnotatedVideo:
         draw_label(picture, f"{self._clock(time_s)}  {status}", (0, 0), SLATE)
 
     def _clock(self, time_s: float) -> str:
-        source = self._source
-        return clock(time_s + source.origin_s if source.live else time_s, source.live)
+        return clock(time_s, self._source)

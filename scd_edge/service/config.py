@@ -8,7 +8,6 @@ from urllib.parse import SplitResult
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -20,26 +19,9 @@ from scd_edge.inference.catalogue import DEFAULT_MODEL
 from scd_edge.io.addresses import short_hash, split_address
 from scd_edge.io.settings import Settings
 from scd_edge.io.sources.settings import SourceSettings
+from scd_edge.monitor.settings import MonitorSettings
 
-MAX_AREAS, MAX_CAMERAS = 64, 256
-
-
-def _as_points(value: Any) -> Any:
-    """Frigate's flat "x,y,x,y,..." is taken too."""
-    if isinstance(value, str):
-        value = value.split(",")
-    if isinstance(value, list) and not any(isinstance(item, list | tuple) for item in value):
-        if len(value) == 2:
-            raise ValueError("a point stands where a polygon should, so add [ ] around the points")
-        return [value[index : index + 2] for index in range(0, len(value), 2)]
-    return value
-
-
-def _enclosing(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    (x0, y0), others = points[0], points[1:]
-    if not any((a - x0) * (d - y0) != (b - y0) * (c - x0) for a, b in others for c, d in others):
-        raise ValueError("its points must not all lie on one line")
-    return points
+MAX_CAMERAS = 256
 
 
 def topic_name(name: str) -> str:
@@ -54,35 +36,11 @@ def _topic_safe(name: str) -> str:
     return name
 
 
-Unit = Annotated[float, Field(ge=0, le=1)]
-Share = Annotated[float, Field(ge=0, lt=1)]
-Polygon = Annotated[
-    list[tuple[Unit, Unit]],
-    Field(min_length=3, max_length=200),
-    BeforeValidator(_as_points),
-    AfterValidator(_enclosing),
-]
 Name = Annotated[str, AfterValidator(_topic_safe)]
-Label = Annotated[str, Field(min_length=1, max_length=64)]
 
 
-class ZoneSettings(Settings):
-    points: Polygon
-    dwell: NonNegativeFloat | None = None  # None: the camera's
-    min_area: Share | None = None
-
-
-class Areas(Settings):
-    """Polygons in 0..1 of the reference view."""
-
-    zones: dict[Label, ZoneSettings] = Field(default={}, max_length=MAX_AREAS)
-    ignore: list[Polygon] = Field(default=[], max_length=MAX_AREAS)
-    privacy: list[Polygon] = Field(default=[], max_length=MAX_AREAS)
-
-
-class CameraDefaults(SourceSettings, Areas):
-    dwell: NonNegativeFloat = 30
-    min_area: Share = 0.001
+class CameraDefaults(SourceSettings, MonitorSettings):
+    """All of a camera's settings but its source."""
 
 
 class CameraSettings(CameraDefaults):

@@ -4,16 +4,18 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from scd_edge.errors import ShapeError
+from scd_edge.errors import ModelError, ScdError, ShapeError
+from scd_edge.io.depth import to_rgb8
 from scd_edge.io.sources import Frame, Outage
-from scd_edge.io.sources.base import turn_of
 from scd_edge.io.sources.live import LiveSource
 from scd_edge.io.sources.prefetch import read_ahead
 from scd_edge.monitor import Report
+from scd_edge.monitor.areas import redacted
+from scd_edge.monitor.sampling import Sampler
 from scd_edge.service.camera import Camera
 
 if TYPE_CHECKING:
@@ -21,41 +23,38 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-STALLED_AFTER_S = 60.0
-# The first frame may have to wait for TensorRT to build an engine.
-FIRST_FRAME_STALLED_AFTER_S = 1800.0
 RECONNECT_FROZEN_EVERY_S = 120.0
 
 
 class Loop(threading.Thread):
     def __init__(
-        self, camera: Camera, stop: threading.Event, video: "AnnotatedVideo | None", paced: bool
+        self,
+        camera: Camera,
+        stop: threading.Event,
+        video: "AnnotatedVideo | None",
+        paced: bool,
+        reset: bool,
     ) -> None:
         """A `paced` recording plays at its own speed, for someone to watch."""
         super().__init__(name=f"watch {camera.name}", daemon=True)
-        self.camera, self._stop_asked, self._video, self._paced = camera, stop, video, paced
-        self.failure: BaseException | None = None
+        self.camera, self._stop_asked, self._video = camera, stop, video
+        self._paced, self._reset = paced, reset
         self._was_blind = False
-        self._busy_since_s: float | None = None
         self._reconnected_s = -math.inf
-
-    @property
-    def stalled(self) -> bool:
-        """A camera that is offline has not stalled: its loop is still turning."""
-        limit_s = STALLED_AFTER_S if self.camera.counts["analysed"] else FIRST_FRAME_STALLED_AFTER_S
-        since_s = self._busy_since_s
-        return since_s is not None and time.monotonic() - since_s > limit_s
 
     def run(self) -> None:
         try:
+            with self._going_offline():
+                self.camera.start(self._reset)
             self._watch()
             self.camera.stop()
         except BaseException as error:
-            self.failure = error
-            self._stop_asked.set()
+            self.camera.failure = error
+            if not isinstance(error, ScdError):  # a bug, after which nothing can be trusted
+                self._stop_asked.set()
 
     def summary(self) -> str:
-        counts, last = self.camera.counts, self.camera.sight.report
+        counts, last = self.camera.counts, self.camera.monitor.report
         start = f"{self.camera.name}: {counts['analysed']} frames analysed"
         if not last.has_compared and not counts["changes"]:
             cause = (
@@ -71,7 +70,7 @@ class Loop(threading.Thread):
         )
 
     def _watch(self) -> None:
-        source, started_s = self.camera.source, time.monotonic()
+        source, monitor, started_s = self.camera.source, self.camera.monitor, time.monotonic()
         misfits = False  # a run of frames of the wrong shape is reported once
         # A live source has a reader of its own, which keeps only its newest frame.
         with closing(self._wanted() if source.live else read_ahead(self._wanted())) as frames:
@@ -79,37 +78,33 @@ class Loop(threading.Thread):
                 wait_s = started_s + frame.time_s - time.monotonic() if self._paced else 0
                 if self._stop_asked.wait(wait_s):
                     return
-                self._busy_since_s, report = time.monotonic(), None
+                report = None
                 try:
                     if is_due:
-                        report, misfits = self._analyse(frame), False
+                        with self._going_offline():
+                            report, misfits = self._analyse(frame), False
                     if self._video and isinstance(frame, Frame):
-                        self._video.write(frame.time_s, self.camera.blanked(frame.rgb), report)
+                        rgb = to_rgb8(frame.rgb, monitor.preprocessor.levels)
+                        self._video.write(frame.time_s, redacted(rgb, monitor.settings), report)
                 except ShapeError as error:
                     if not misfits:
                         source.skip(f"{source.name} from {frame.time_s:.1f} s: {error}")
                     misfits = True
-                self._busy_since_s = None
 
     def _wanted(self) -> Generator[tuple[Frame | Outage, bool], None, None]:
         """The frames to analyse or to save, and for each whether it is due to be analysed."""
-        source, fps, last_turn = self.camera.source, self.camera.settings.fps, None
-        for frame in source.frames():
+        sampler = Sampler(self.camera.monitor.settings.fps)
+        for frame in self.camera.source.frames():
             if self._stop_asked.is_set():
                 return
-            turn = math.floor(frame.time_s * fps) if source.live else turn_of(frame.time_s, fps)
-            is_due = isinstance(frame, Outage) or turn != last_turn
-            if isinstance(frame, Frame):
-                last_turn = turn
+            is_due = isinstance(frame, Outage) or sampler.take(frame.time_s)
             if is_due or self._video:
                 yield frame, is_due
 
     def _analyse(self, frame: Frame | Outage) -> Report:
         camera = self.camera
-        if isinstance(frame, Outage):
-            report = camera.miss(frame.time_s)
-        else:
-            report = camera.see(frame.time_s, frame.rgb)
+        rgb = frame.rgb if isinstance(frame, Frame) and not camera.failure else None
+        report = camera.see(frame.time_s, rgb)
         self._was_blind |= report.blindness is not None
         if report.blindness == "moved" and any(e.kind == "camera" for e in report.events):
             log.warning(
@@ -123,3 +118,13 @@ class Loop(threading.Thread):
             self._reconnected_s = frame.time_s
             camera.source.reconnect()
         return report
+
+    @contextmanager
+    def _going_offline(self) -> Iterator[None]:
+        """A live camera whose engine cannot be built goes on, so as to say that it is offline."""
+        try:
+            yield
+        except ModelError as error:
+            if not self.camera.source.live:
+                raise
+            self.camera.failure = error

@@ -1,22 +1,21 @@
-"""What of a camera's doings is stored, and when."""
+"""What of a monitor's doings is stored, and when."""
 
 import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 
-import numpy as np
-
-from scd_edge.detection.detector import Detector
-from scd_edge.errors import StoreError
+from scd_edge.errors import InputError
 from scd_edge.io.sources import Source
-from scd_edge.monitor import CameraEvent, ChangeEvent, Event, Monitor
+from scd_edge.monitor import ChangeEvent, Event, Monitor
+from scd_edge.monitor.packing import pack_cells, to_jpeg, unpack_cells
+from scd_edge.monitor.saving import event_from
 from scd_edge.service.config import Retention
-from scd_edge.service.history import History, Times
-from scd_edge.service.store.packing import pack_cells, to_jpeg
-from scd_edge.service.store.retention import prune
+from scd_edge.service.history.writer import HistoryWriter, Times
+from scd_edge.service.store.retention import ALWAYS_KEPT_DAYS, DAY_S, prune
 from scd_edge.service.store.state import State, StoredEvent
+from scd_edge.service.wording import iso_date
 
 log = logging.getLogger(__name__)
 
@@ -27,83 +26,136 @@ FIRST_SAVE_AFTER_S, LONGEST_SAVE_AFTER_S = 5.0, 6 * 3600.0
 
 
 class Recorder:
-    def __init__(self, source: Source, state: State, detector: Detector, limits: Retention) -> None:
-        self._source, self._state, self._detector, self._limits = source, state, detector, limits
-        self._history = History(state.database) if state.database.folder else None
+    def __init__(self, source: Source, monitor: Monitor, state: State, limits: Retention) -> None:
+        self._source, self._monitor, self._state, self._limits = source, monitor, state, limits
+        database = state.database
+        self._history = HistoryWriter(database, monitor.models.codes) if database.folder else None
+        self.room_warning: str | None = None
         self._time_s: float | None = None
         self._moment_due_s = self._prune_due_s = self._save_due_s = -math.inf
         self._save_after_s = FIRST_SAVE_AFTER_S
+        self._saved_revision = 0
         self._view_is_new = False
 
-    def pass_time(self, time_s: float) -> None:
-        self._state.watched_s += 0 if self._time_s is None else time_s - self._time_s
-        self._time_s, self._state.watched_until = time_s, time_s + self._source.origin_s
-        if time_s >= self._prune_due_s:
-            self._prune_due_s = time_s + PRUNE_EVERY_S
-            with _going_on():
-                prune(self._state.database, self._limits, self._state.watched_s)
-        self._state.database.flush()
-
-    def stored_form(self, event: Event, cells: np.ndarray | None = None) -> StoredEvent:
-        """An event keeps the date at which it was first announced, even if the clock is set."""
-        origin_s, earlier = self._source.origin_s, self._state.open.get(event.id)
-        since = earlier.since if earlier else event.since + origin_s
-        now = event.time + origin_s
-        zero = 0 if self._source.live else origin_s
-        head = {"kind": event.kind, "type": event.type, "id": event.id, "camera": self._source.name}
-        line = (
-            head | asdict(event) | {"since": round(since - zero, 3), "time": round(now - zero, 3)}
-        )
-        if isinstance(event, ChangeEvent):
-            line["box"] = [round(edge, 4) for edge in event.box]
-            line |= {"area": round(event.area, 5), "zones": list(event.zones)}
-            if not event.reason:
-                del line["reason"]
-        packed = earlier and earlier.cells if cells is None else pack_cells(cells)
-        return StoredEvent(line, packed or None, since, now if event.type == "end" else None)
-
-    def announce(
-        self, events: Sequence[Event], monitor: Monitor | None, picture: np.ndarray | None
-    ) -> tuple[list[StoredEvent], dict[str, tuple[bytes, bytes]]]:
-        """The events of a frame, and the pictures before and after those that are open."""
-        stored, pictures = [], {}
-        for event in events:
-            if isinstance(event, CameraEvent) or event.type == "end":
-                stored.append(self.stored_form(event))
-                continue
-            assert monitor and monitor.match and picture is not None
-            cells = monitor.changes.open[event.id].cells
-            stored.append(self.stored_form(event, cells))
-            pictures[event.id] = to_jpeg(monitor.match.picture_before(cells)), to_jpeg(picture)
-        if any(event.kind == "change" for event in events):
+    def record(self, time_s: float, events: Sequence[Event]) -> None:
+        """After each frame."""
+        self._pass_time(time_s)
+        is_due = self._references_are_new() and time_s >= self._save_due_s
+        if is_due:
+            self._save_due_s = time_s + self._save_after_s
+            self._save_after_s = min(4 * self._save_after_s, LONGEST_SAVE_AFTER_S)
+        if events or is_due:
+            background = self.pack_background() if is_due else None
+            self._state.commit(self.stored(events), self._pictures(events), background)
+        if time_s >= self._moment_due_s or any(event.kind == "change" for event in events):
             self._moment_due_s = -math.inf
-        return stored, pictures
+            self._keep_moment(time_s)
 
-    def references_are_due(self, time_s: float) -> bool:
-        """Asked only when they have something new."""
-        if time_s < self._save_due_s:
-            return False
-        self._save_due_s = time_s + self._save_after_s
-        self._save_after_s = min(4 * self._save_after_s, LONGEST_SAVE_AFTER_S)
-        return True
+    def finish(self) -> None:
+        if self._time_s is not None:
+            self._keep_moment(self._time_s)
+        self._state.commit(
+            background=self.pack_background() if self._references_are_new() else None
+        )
 
-    def start_again(self, new_view: bool) -> None:
-        """The user has changed the references."""
+    def start_again(self, new_view: bool = False) -> None:
+        """The user has changed the references, and they have been stored."""
+        scene = self._monitor.scene
+        self._saved_revision = scene.references.revision if scene else 0
         self._save_due_s, self._save_after_s = -math.inf, FIRST_SAVE_AFTER_S
         self._moment_due_s = -math.inf
         self._view_is_new |= new_view
 
-    def keep_moment(self, time_s: float, monitor: Monitor, now: bool = False) -> None:
-        if not self._history or (time_s < self._moment_due_s and not now):
+    def pack_background(self) -> bytes | None:
+        """The references, which the caller is about to store."""
+        if scene := self._monitor.scene:
+            self._saved_revision = scene.references.revision
+        return self._monitor.pack_background()
+
+    def stored(self, events: Sequence[Event]) -> list[StoredEvent]:
+        return [self._stored(event) for event in events]
+
+    def revived(self, stored: StoredEvent) -> Event:
+        """A stored event, on the source's present clock."""
+        line = stored.line | {"since": stored.since - self._source.origin_s}
+        return event_from(line, unpack_cells(stored.cells))
+
+    def announced_again(self, stored: StoredEvent, time_s: float) -> StoredEvent:
+        return self._stored(replace(self.revived(stored), type="new", time=time_s))
+
+    def _stored(self, event: Event) -> StoredEvent:
+        """An event keeps the date at which it was first announced, even if the clock is set."""
+        source, earlier = self._source, self._state.open.get(event.id)
+        origin_s = source.origin_s
+        since = earlier.since if earlier else event.since + origin_s
+        now, zero = event.time + origin_s, 0 if source.live else origin_s
+        line = replace(event, since=since - zero, time=now - zero).to_dict()
+        if source.dated:
+            line |= {"since_iso": iso_date(since), "time_iso": iso_date(now)}
+        cells = pack_cells(event.cells) if isinstance(event, ChangeEvent) else None
+        return StoredEvent(line, cells, since, now if event.type == "end" else None)
+
+    def _pictures(self, events: Sequence[Event]) -> dict[str, tuple[bytes, bytes]]:
+        monitor = self._monitor
+        return {
+            event.id: (to_jpeg(monitor.picture_before(event)), to_jpeg(monitor.picture))
+            for event in events
+            if isinstance(event, ChangeEvent)
+            and event.type != "end"
+            and monitor.picture is not None
+        }
+
+    def _references_are_new(self) -> bool:
+        scene = self._monitor.scene
+        return bool(
+            scene and scene.references.usable and scene.references.revision != self._saved_revision
+        )
+
+    def _pass_time(self, time_s: float) -> None:
+        facts = self._state.facts
+        # A long gap between two frames is not time watched, and may be a wrong date.
+        facts.watched_s += 0 if self._time_s is None else min(time_s - self._time_s, DAY_S)
+        self._time_s, facts.watched_until = time_s, time_s + self._source.origin_s
+        self._state.flush()
+        if time_s >= self._prune_due_s:
+            self._prune_due_s = time_s + PRUNE_EVERY_S
+            with _going_on():
+                self._prune()
+
+    def _prune(self) -> None:
+        done = prune(self._state.database, self._limits, self._state.facts.watched_s)
+        name, warning = self._source.name, None
+        if done.dropped:
+            dropped = (
+                f"dropped {done.dropped['events']} events and {done.dropped['moments']} moments "
+                f"of history, up to {iso_date(done.up_to)}"
+            )
+            cause = done.lack or f"they are over {self._limits.days:g} days old"
+            log.log(
+                logging.WARNING if done.lack else logging.INFO, "%s: %s: %s", name, dropped, cause
+            )
+            warning = done.lack and f"{done.lack}, so scd-run {dropped}"
+        if done.unmet:
+            warning = (
+                f"{done.unmet}, which dropping history older than {ALWAYS_KEPT_DAYS} days "
+                "cannot mend; make room"
+            )
+            if warning != self.room_warning:
+                log.warning("%s: %s", name, warning)
+        self.room_warning = warning
+
+    def _keep_moment(self, time_s: float) -> None:
+        scene, state = self._monitor.scene, self._state
+        if not (self._history and scene) or state.database.failing:
             return
-        if self._state.database.failing or not (settled := monitor.settled()):
-            return
-        settled = replace(settled, unusual=settled.unusual | self._view_is_new)
-        times = Times(time_s, self._source.origin_s, self._state.watched_s)
-        with _going_on():
-            self._history.record(self._detector, times, settled)
-        self._state.commit()
-        self._moment_due_s, self._view_is_new = time_s + MOMENT_EVERY_S, False
+        if settled := scene.settled():
+            settled = replace(settled, unusual=settled.unusual | self._view_is_new)
+            with _going_on():
+                self._history.record(
+                    Times(time_s, self._source.origin_s, state.facts.watched_s), settled
+                )
+            state.commit()
+            self._moment_due_s, self._view_is_new = time_s + MOMENT_EVERY_S, False
 
 
 @contextmanager
@@ -111,5 +163,5 @@ def _going_on() -> Iterator[None]:
     """A failing disk must not stop the camera."""
     try:
         yield
-    except StoreError as error:
+    except InputError as error:
         log.error("error: %s", error)

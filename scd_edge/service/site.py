@@ -5,26 +5,41 @@ import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
 
-from scd_edge.errors import InputError
+from scd_edge.detection.detector import Detector
+from scd_edge.errors import InputError, ScdError, StoreError
 from scd_edge.inference.catalogue import state_folder
-from scd_edge.io.sources import Source
+from scd_edge.io.sources import Source, is_path
 from scd_edge.io.sources.live import LiveSource
 from scd_edge.service import systemd
 from scd_edge.service.camera import Camera
 from scd_edge.service.config import CameraSettings, Site
 from scd_edge.service.loop import Loop
-from scd_edge.service.models import Models
-from scd_edge.service.receivers.delivery import Courier, Receiver
+from scd_edge.service.receivers.delivery import Dispatcher, Receiver
 from scd_edge.service.receivers.stdout import Printer
-from scd_edge.service.store.database import Database, camera_folder
+from scd_edge.service.store.database import Database
+from scd_edge.service.store.folders import Owner, camera_folder, claim
 from scd_edge.service.store.state import State
 
 log = logging.getLogger(__name__)
 
 STOP_WITHIN_S = 10.0
 READERS_STOP_WITHIN_S = 0.5  # one whose camera is silent cannot be hurried
+
+
+@dataclass(frozen=True)
+class CameraSpec:
+    source: Source
+    settings: CameraSettings
+    is_named: bool  # by its user, who thereby says which state is its own
+
+    @property
+    def owner(self) -> Owner:
+        text = self.settings.source.get_secret_value()
+        by_path = not (self.is_named or self.source.live) and is_path(text)
+        return Owner(self.source.name, str(Path(text).resolve()) if by_path else None)
 
 
 def check_site(site: Site, sources: list[Source]) -> None:
@@ -44,52 +59,74 @@ def check_site(site: Site, sources: list[Source]) -> None:
         listening_address(site.web)
 
 
-class Watch(ExitStack):
-    """`prepare` takes the stores and the port, or says why it cannot. `run` does the rest."""
+class Service(ExitStack):
+    """`prepare` takes the stores and the port, or says why it cannot. `run` does the rest.
+
+    A camera that fails stops no other. The run ends with an error when all of them have failed.
+    """
 
     def __init__(self, site: Site, stop: threading.Event) -> None:
         super().__init__()
         self._site, self._stop = site, stop
         self.loops: list[Loop] = []
-        self._couriers: list[Courier] = []
+        self._failed: set[str] = set()
+        self._databases: list[Database] = []
+        self._dispatchers: list[Dispatcher] = []
         self._page_address: str | None = None
 
+    @property
+    def has_failed(self) -> bool:
+        return bool(self._failed)
+
     def prepare(
-        self, sources: list[tuple[Source, CameraSettings]], models: Models, save_video: Path | None
+        self,
+        specs: list[CameraSpec],
+        detector: Detector,
+        save_video: Path | None,
+        reset: bool,
     ) -> None:
         listen = self._site.web.listen
-        has_page = listen != "off" and (listen or any(source.live for source, _ in sources))
-        for source, settings in sources:
-            camera = Camera(source, settings, models, self._state(source), self._site.retention)
-            video = None
+        has_page = listen != "off" and (listen or any(spec.source.live for spec in specs))
+        for spec in specs:
+            source, settings = spec.source, spec.settings
+            try:
+                state = self._state(source, spec.owner)
+            except StoreError as error:
+                if len(self._failed) + 1 == len(specs):
+                    raise
+                self._note_failure(source.name, error)
+                continue
+            camera, video = Camera(source, settings, detector, state, self._site.retention), None
             if save_video:
                 from scd_edge.service.annotated_video import AnnotatedVideo
 
                 video = self.enter_context(closing(AnnotatedVideo(save_video, source)))
             else:
-                source.needed_side, source.needed_fps = models.working_side, settings.fps
-            is_demo = settings.source.get_secret_value() == "demo"
-            self.loops.append(Loop(camera, self._stop, video, paced=bool(has_page) and is_demo))
-        self._add_receivers([loop.camera for loop in self.loops])
+                source.needed_side = camera.monitor.models.working_side
+                source.needed_fps = settings.fps
+            paced = bool(has_page) and settings.source.get_secret_value() == "demo"
+            self.loops.append(Loop(camera, self._stop, video, paced, reset))
+        cameras = [loop.camera for loop in self.loops]
+        self._add_receivers(cameras)
         if has_page:
             from scd_edge.service.web.server import Server
 
-            self._page_address = self.enter_context(Server(self._site, self.loops)).address
+            self._page_address = self.enter_context(Server(self._site, cameras)).address
 
-    def run(self, reset: bool) -> None:
+    def run(self) -> None:
         """Until every source has ended or `stop` is set. A page outlives its recordings."""
-        for loop in self.loops:
-            loop.camera.start(reset)
-        for thread in (*self._couriers, *self.loops):
+        for thread in (*self._dispatchers, *self.loops):
             thread.start()
         if self._page_address:
             log.info("live page: %s", self._page_address)
         systemd.notify("READY=1")
-        while not self._stop.is_set():
+        cameras = [loop.camera for loop in self.loops]
+        while not (self._stop.is_set() or all(camera.failure for camera in cameras)):
             running = [loop for loop in self.loops if loop.is_alive()]
             if not (running or self._page_address):
                 break
-            if not any(loop.stalled for loop in running):
+            self._note_failures()
+            if not any(camera.stalled for camera in cameras):
                 systemd.notify("WATCHDOG=1")
             if running:
                 running[0].join(0.5)
@@ -97,10 +134,14 @@ class Watch(ExitStack):
                 time.sleep(0.5)
         self._finish()
 
-    def _state(self, source: Source) -> State:
+    def _state(self, source: Source, owner: Owner) -> State:
         state = self._site.state or (state_folder() if source.live else None)
-        folder = camera_folder(state.expanduser(), source.name) if state else None
-        return State(self.enter_context(closing(Database(folder))))
+        if not state:
+            return State(self.enter_context(closing(Database(None))))
+        folder = camera_folder(state.expanduser(), owner)
+        self._databases.append(database := self.enter_context(closing(Database(folder))))
+        claim(folder, owner)
+        return State(database)
 
     def _add_receivers(self, cameras: list[Camera]) -> None:
         receivers: list[Receiver] = []
@@ -112,9 +153,19 @@ class Watch(ExitStack):
             from scd_edge.service.receivers.mqtt import Mqtt
 
             receivers.append(Mqtt(self._site.mqtt, self._site, cameras))
-        self._couriers = [Courier(receiver, [c.state for c in cameras]) for receiver in receivers]
+        self._dispatchers = [Dispatcher(receiver, cameras) for receiver in receivers]
         for camera in cameras:
-            camera.on_news = Printer(camera.state, camera.source.live).print_waiting
+            camera.on_news = Printer(camera).print_waiting
+
+    def _note_failures(self) -> None:
+        for camera in (loop.camera for loop in self.loops):
+            if isinstance(camera.failure, ScdError):
+                self._note_failure(camera.name, camera.failure)
+
+    def _note_failure(self, name: str, error: ScdError) -> None:
+        if name not in self._failed:
+            log.error("error: %s is not being watched: %s", name, error)
+        self._failed.add(name)
 
     def _finish(self) -> None:
         systemd.notify("STOPPING=1")
@@ -127,10 +178,19 @@ class Watch(ExitStack):
         deadline_s = time.monotonic() + STOP_WITHIN_S
         for loop in self.loops:
             loop.join(max(0, deadline_s - time.monotonic()))
-        for courier in self._couriers:
-            courier.finish()
+        for dispatcher in self._dispatchers:
+            dispatcher.finish()
         for source in live:
             source.wait_until_closed(readers_deadline_s)
-        for loop in self.loops:
-            if loop.failure:
-                raise loop.failure
+        failures = [loop.camera.failure for loop in self.loops if loop.camera.failure]
+        for failure in failures:
+            if len(failures) == len(self.loops) or not isinstance(failure, ScdError):
+                raise failure
+        self._note_failures()
+        for database in self._databases:
+            database.flush(now=True)
+        if lossy := [database for database in self._databases if database.unstored]:
+            raise StoreError(
+                f"{sum(database.unstored for database in lossy)} writes to {lossy[0].folder} "
+                "could not be stored, and are lost; make room on its disk"
+            )

@@ -2,9 +2,11 @@
 
 import logging
 import threading
+from collections.abc import Sequence
 from typing import Protocol
 
-from scd_edge.service.store.state import Line, State
+from scd_edge.service.protocol import CameraHandle
+from scd_edge.service.store.outbox import Line
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +29,12 @@ class Receiver(Protocol):
     def close(self) -> None: ...
 
 
-class Courier(threading.Thread):
-    def __init__(self, receiver: Receiver, states: list[State]) -> None:
+class Dispatcher(threading.Thread):
+    def __init__(self, receiver: Receiver, cameras: Sequence[CameraHandle]) -> None:
         super().__init__(name=receiver.name, daemon=True)
         self._receiver = receiver
         self._wake, self._finishing = threading.Event(), threading.Event()
-        self._outboxes = [state.add_receiver(receiver.name, self._wake) for state in states]
+        self._outboxes = [camera.subscribe(receiver.name, self._wake) for camera in cameras]
 
     def run(self) -> None:
         self._receiver.open()

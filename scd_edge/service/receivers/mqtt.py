@@ -5,6 +5,7 @@ import logging
 import ssl
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
@@ -15,11 +16,11 @@ from paho.mqtt.enums import CallbackAPIVersion
 from scd_edge.errors import ScdError
 from scd_edge.io.addresses import short_hash
 from scd_edge.monitor import Report
-from scd_edge.service.camera import Camera
 from scd_edge.service.config import MqttSettings, Site, topic_name
+from scd_edge.service.protocol import CameraHandle
 from scd_edge.service.receivers.delivery import DeliveryError
 from scd_edge.service.receivers.home_assistant import describe_device, zone_key
-from scd_edge.service.store.state import Line
+from scd_edge.service.store.outbox import Line
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ class Mqtt:
 
     name = "mqtt"
 
-    def __init__(self, settings: MqttSettings, site: Site, cameras: list[Camera]) -> None:
+    def __init__(self, settings: MqttSettings, site: Site, cameras: Sequence[CameraHandle]) -> None:
         self._url = url = settings.address()
         self._topic, self._discovery = f"{settings.prefix}/{site.name}", settings.discovery
         self._available = f"{self._topic}/available"
@@ -154,7 +155,7 @@ class Mqtt:
                     if topic in self._retained:
                         self._remove_components(topic, self._retained[topic]["components"], device)
                     self._retain(topic, device)
-                self._retain(f"{self._topic}/{name}/state", _state(camera.sight.report))
+                self._retain(f"{self._topic}/{name}/state", _state(camera.status().report))
             for name in self._left_out:
                 self._retain(f"{self._topic}/{name}/state", _state(Report(blindness="offline")))
             # Last, so that a state left from the last run is never taken for this one's.
@@ -177,7 +178,7 @@ class Mqtt:
 
     def _device(self, name: str) -> dict[str, Any]:
         camera, topic = self._cameras[name], f"{self._topic}/{name}"
-        zones = camera.settings.zones
+        zones = camera.status().areas.zones
         return describe_device(self._device_id(name), camera.name, topic, self._topic, zones)
 
     def _remove_stale(self, topic: str, components: dict[str, Any]) -> None:

@@ -4,9 +4,10 @@ import errno
 import json
 import sys
 import threading
-from datetime import datetime
 
-from scd_edge.service.store.state import Line, State
+from scd_edge.service.protocol import CameraHandle
+from scd_edge.service.store.outbox import Line
+from scd_edge.service.wording import elapsed
 
 VERBS = {"new": "CHANGE", "update": "grown"}
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -16,12 +17,12 @@ _stdout_lock = threading.Lock()
 class Printer:
     """Stdout has an outbox like any receiver, so a line that a kill cut off comes at next start."""
 
-    def __init__(self, state: State, live: bool) -> None:
-        self._outbox, self._live = state.add_receiver("stdout", threading.Event()), live
+    def __init__(self, camera: CameraHandle) -> None:
+        self._outbox = camera.subscribe("stdout", threading.Event())
 
     def print_waiting(self) -> None:
         while line := self._outbox.first():
-            text = _in_words(line, self._live) if sys.stdout.isatty() else json.dumps(line)
+            text = _in_words(line) if sys.stdout.isatty() else json.dumps(line)
             try:
                 with _stdout_lock:
                     sys.stdout.flush()  # fails again while a line is stuck in the buffer
@@ -34,8 +35,8 @@ class Printer:
             self._outbox.delivered()
 
 
-def _in_words(line: Line, live: bool) -> str:
-    since = clock(line["since"], live)
+def _in_words(line: Line) -> str:
+    since = _shown(line, "since")
     if line["kind"] == "camera":
         news = f"cannot see since {since}: {line['state']}"
         news = news if line["type"] == "new" else f"no longer {line['state']}"
@@ -46,15 +47,10 @@ def _in_words(line: Line, live: bool) -> str:
         verb = line.get("reason") or VERBS[line["type"]]
         zones = f" in {', '.join(map(repr, line['zones']))}" if line["zones"] else ""
         news = f"{verb} at {row} {column}{zones}, {line['area']:.1%} of the view, since {since}"
-    return f"{clock(line['time'], live)}  {line['camera']}: {news} [{line['id'][:6]}]"
+    return f"{_shown(line, 'time')}  {line['camera']}: {news} [{line['id'][:6]}]"
 
 
-def clock(time_s: float, live: bool) -> str:
-    """The time of day for a live source, or the time into a recording."""
-    if live:
-        return datetime.fromtimestamp(time_s).strftime("%H:%M:%S")
-    if time_s < 0:
-        return "an earlier run"
-    minutes, seconds = divmod(round(time_s, 1), 60)
-    hours, minutes = divmod(int(minutes), 60)
-    return f"{hours}:{minutes:02}:{seconds:04.1f}" if hours else f"{minutes}:{seconds:04.1f}"
+def _shown(line: Line, key: str) -> str:
+    """The date where it is known, or else the time into the recording."""
+    date = line.get(f"{key}_iso")
+    return date[:19].replace("T", " ") if date else elapsed(line[key])

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from scd_edge.service.config import WebhookSettings
 from scd_edge.service.receivers.delivery import DeliveryError
-from scd_edge.service.store.state import Line
+from scd_edge.service.store.outbox import Line
 
 TIMEOUT_S = 10
 

@@ -1,44 +1,78 @@
 """Dropping the oldest events and moments. References and open events are never dropped."""
 
-import shutil
+from collections import Counter
+from dataclasses import dataclass, field
 
 from scd_edge.service.config import Retention
 from scd_edge.service.store.database import Database, Statement
 
-DAY_S = 86400
+DAY_S, MB = 86400, 1e6
+# Lack of room never takes the last week.
+ALWAYS_KEPT_DAYS = 7
 ROWS_AT_ONCE = 20
 ROUNDS_AT_ONCE = 50  # so that a large backlog does not stop the camera
 # The newest moment stays too: the next is compared with it.
-DROPPABLE = {
-    "events": "ended IS NOT NULL",
-    "moments": "number < (SELECT max(number) FROM moments)",
-}
+DROPPABLE = """
+    SELECT 'events' AS name, number, ended AS date, watched_s FROM events WHERE ended NOT NULL
+    UNION ALL SELECT 'moments', number, time, watched_s FROM moments
+    WHERE number < (SELECT max(number) FROM moments WHERE began NOT NULL)
+"""
+BYTES_UP_TO = """
+    SELECT (
+        SELECT total(length(codes)) FROM moments JOIN codes ON moment = number WHERE watched_s <= ?
+    ) + (
+        SELECT total(length(before) + length(after)) FROM events JOIN pictures ON event = id
+        WHERE ended NOT NULL AND watched_s <= ?
+    )
+"""
 
 
-def prune(database: Database, limits: Retention, watched_s: float) -> None:
+@dataclass
+class Pruning:
+    dropped: Counter[str] = field(default_factory=Counter)  # "events" and "moments"
+    up_to: float = 0  # the date of the newest that was dropped
+    lack: str | None = None  # the lack of room that made it drop them
+    unmet: str | None = None  # a lack of room that dropping cannot mend
+
+
+def prune(database: Database, limits: Retention, watched_s: float) -> Pruning:
     """Age is time spent watching, so that a wrong date drops nothing."""
+    result, recent_s = Pruning(), watched_s - ALWAYS_KEPT_DAYS * DAY_S
     for _ in range(ROUNDS_AT_ONCE):
-        cutoff_s = watched_s if _lacks_room(database, limits) else watched_s - limits.days * DAY_S
-        tables = " UNION ALL ".join(
-            f"SELECT watched_s, '{table}', number FROM {table} WHERE {condition}"
-            for table, condition in DROPPABLE.items()
-        )
-        query = f"SELECT * FROM ({tables}) WHERE watched_s <= ? ORDER BY watched_s LIMIT ?"
-        drops: list[Statement] = [
-            (f"DELETE FROM {table} WHERE number = ?", [number])
-            for _, table, number in database.rows(query, cutoff_s, ROWS_AT_ONCE)
-        ]
-        if not drops or database.attempt(drops):
-            return
+        if _drop(database, watched_s - limits.days * DAY_S, ROWS_AT_ONCE, result):
+            continue
+        excess, shortfall = _size(database) - limits.max_mb * MB, _shortfall(database, limits)
+        if max(excess, shortfall) <= 0:
+            break
+        if excess > 0:
+            lack, helps = f"the store is over its {limits.max_mb:g} MB", True
+        else:
+            lack = f"the disk has under {limits.min_free_mb:g} MB free"
+            helps = shortfall <= database.one(BYTES_UP_TO, recent_s, recent_s)
+        # One at a time near the limit, so that no more goes than must.
+        count = ROWS_AT_ONCE if max(excess, shortfall) > 4 * MB else 1
+        if not (helps and _drop(database, recent_s, count, result)):
+            result.unmet = lack
+            break
+        result.lack = lack
+    return result
 
 
-def _lacks_room(database: Database, limits: Retention) -> bool:
-    size = database.one("PRAGMA page_count") * database.one("PRAGMA page_size")
-    if size > limits.max_mb * 1e6:
-        return True
-    try:
-        return bool(
-            database.folder and shutil.disk_usage(database.folder).free < limits.min_free_mb * 1e6
-        )
-    except OSError:  # the disk has gone, and dropping things would not bring it back
-        return False
+def _drop(database: Database, up_to_s: float, count: int, result: Pruning) -> bool:
+    query = f"SELECT * FROM ({DROPPABLE}) WHERE watched_s <= ? ORDER BY watched_s LIMIT ?"
+    rows = database.rows(query, up_to_s, count)
+    drops: list[Statement] = [(f"DELETE FROM {row[0]} WHERE number = ?", [row[1]]) for row in rows]
+    if drops:
+        database.transact(drops)
+        result.dropped.update(row[0] for row in rows)
+        result.up_to = rows[-1][2]
+    return bool(drops)
+
+
+def _size(database: Database) -> int:
+    return database.one("PRAGMA page_count") * database.one("PRAGMA page_size")
+
+
+def _shortfall(database: Database, limits: Retention) -> float:
+    free = database.free_bytes
+    return 0 if free is None else limits.min_free_mb * MB - free

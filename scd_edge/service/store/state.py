@@ -1,20 +1,23 @@
-"""What a restart needs: references, events, and lines that a receiver has yet to get."""
+"""What a restart needs: areas, references, events, and lines that a receiver has yet to get."""
 
 import json
 import threading
 import uuid
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from scd_edge.errors import StoreError
+from scd_edge.io.files import write_whole
+from scd_edge.monitor.settings import Areas
 from scd_edge.service.store.database import Database, Statement
+from scd_edge.service.store.outbox import Line, Outbox
+from scd_edge.service.store.schema import Facts
 
 MAX_UNDO = 5
-
-Line = dict[str, Any]
+# The areas are kept in a plain file too, so that a lost store uncovers no privacy mask.
+SPARE_FILE, SPARE_FACTS = "areas.json", {"areas", "erased"}
 
 
 @dataclass(frozen=True)
@@ -30,35 +33,8 @@ class Undo:
     """How things stood before an accept or a reset, and the events that it ended."""
 
     kind: Literal["accept", "reset"]
-    memory: bytes
+    background: bytes
     events: list[StoredEvent]
-
-
-class Outbox:
-    """One receiver's lines, oldest first. Each stays in the store until it is delivered."""
-
-    def __init__(self, database: Database, receiver: str, wake: threading.Event) -> None:
-        self._database, self._receiver, self._wake = database, receiver, wake
-        query = "SELECT id, line FROM outbox WHERE receiver = ? ORDER BY number"
-        self._lines = deque((id_, json.loads(line)) for id_, line in database.rows(query, receiver))
-
-    def __len__(self) -> int:
-        return len(self._lines)
-
-    def first(self) -> Line | None:
-        return self._lines[0][1] if self._lines else None
-
-    def delivered(self) -> None:
-        id_, _ = self._lines.popleft()
-        self._database.write([("DELETE FROM outbox WHERE id = ?", [id_])])
-
-    def statement(self, id_: str, line: Line) -> Statement:
-        query = "INSERT INTO outbox (id, receiver, line) VALUES (?, ?, ?)"
-        return query, [id_, self._receiver, json.dumps(line)]
-
-    def offer(self, id_: str, line: Line) -> None:
-        self._lines.append((id_, line))
-        self._wake.set()
 
 
 class State:
@@ -68,25 +44,21 @@ class State:
         self.database = database
         self.outboxes: dict[str, Outbox] = {}
         self.revision = 0  # rises with each event
-        self.watched_s: float = self.fact("watched_s") or 0.0
-        self.watched_until: float | None = self.fact("watched_until")  # the last frame's date
+        self._spare = database.folder / SPARE_FILE if database.folder else None
+        self.facts = self._read_facts()
         self.open = {event.line["id"]: event for event in self._events("ended IS NULL")}
-        self.memory: bytes | None = database.one("SELECT content FROM memories WHERE kind = 'now'")
-        query = "SELECT kind, content, events FROM memories WHERE kind != 'now' ORDER BY number"
+        rows = database.select("kind, content, events", "memories", "ORDER BY number")
+        self.background: bytes | None = next((row[1] for row in rows if row[0] == "now"), None)
         self.undos = [
             Undo(kind, content, [_decoded(*event) for event in json.loads(events)])
-            for kind, content, events in database.rows(query)
+            for kind, content, events in rows
+            if kind != "now"
         ]
+        self._recoveries = 0
 
     def add_receiver(self, receiver: str, wake: threading.Event) -> Outbox:
         self.outboxes[receiver] = Outbox(self.database, receiver, wake)
         return self.outboxes[receiver]
-
-    def fact(self, name: str) -> Any:
-        return self.database.one("SELECT value FROM facts WHERE name = ?", name)
-
-    def set_fact(self, name: str, value: str | float) -> None:
-        self.database.write([_fact(name, value)], key=name)
 
     def latest(self, count: int) -> list[StoredEvent]:
         """Those that are open, and the newest that are not. Newest first."""
@@ -98,20 +70,19 @@ class State:
 
     def picture(self, event_id: str, which: Literal["before", "after"]) -> bytes | None:
         with suppress(StoreError):  # an event must go out even without its picture
-            return self.database.one(f"SELECT {which} FROM pictures WHERE event = ?", event_id)
+            for (content,) in self.database.select(which, "pictures", "WHERE event = ?", event_id):
+                return content
         return None
 
     def commit(
         self,
         events: Sequence[StoredEvent] = (),
         pictures: dict[str, tuple[bytes, bytes]] | None = None,
-        memory: bytes | Literal["forget"] | None = None,
+        background: bytes | Literal["forget"] | None = None,
         undos: list[Undo] | None = None,
     ) -> None:
         """Store all of this or none of it, and only then let the events' lines go out."""
-        statements, offers = [_fact("watched_s", self.watched_s)], []
-        if self.watched_until:
-            statements.append(_fact("watched_until", self.watched_until))
+        statements, offers = self._fact_statements({"watched_s", "watched_until"}), []
         for event in events:
             statements.append(self._note(event))
             for outbox in self.outboxes.values():
@@ -119,20 +90,62 @@ class State:
                 statements.append(outbox.statement(*offers[-1][1:]))
         for id_, both in (pictures or {}).items():
             statements.append(("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?)", [id_, *both]))
-        if memory is not None:
-            self.memory = None if isinstance(memory, str) else memory
+        if background is not None:
+            self.background = None if isinstance(background, str) else background
             statements += [
                 ("DELETE FROM memories WHERE kind = 'now'", []),
-                _memory("now", self.memory, []),
+                _memory("now", self.background, []),
             ]
         if undos is not None:
             self.undos = undos[-MAX_UNDO:]
             statements.append(("DELETE FROM memories WHERE kind != 'now'", []))
-            statements += [_memory(undo.kind, undo.memory, undo.events) for undo in self.undos]
+            statements += [_memory(u.kind, u.background, u.events) for u in self.undos]
         self.database.write(statements)
         self.revision += len(events)
         for outbox, id_, line in offers:
             outbox.offer(id_, line)
+
+    def commit_areas(self) -> None:
+        """Store the facts `areas` and `erased` as they now are."""
+        with self.database.lock:
+            self.database.write(self._fact_statements(SPARE_FACTS), key="areas")
+            content = self.facts.model_dump_json(include=SPARE_FACTS).encode()
+            with suppress(OSError):  # the next start writes it again
+                if self._spare:
+                    write_whole(self._spare, content)
+
+    def flush(self) -> None:
+        """Retry the waiting writes, and put back from memory what a damaged store has lost."""
+        if self._recoveries < len(self.database.recoveries):
+            self._recoveries = len(self.database.recoveries)
+            self.commit_areas()
+            self.database.write([self._note(event) for event in self.open.values()])
+            self.commit(background=self.background, undos=self.undos)
+        self.database.flush()
+
+    def require_stored(self) -> None:
+        self.database.flush(now=True)
+        if self.database.failing:
+            raise StoreError(
+                "this is in effect, but could not be stored, so a restart would undo it; "
+                f"make room in {self.database.folder}, and it will be stored"
+            )
+
+    def _read_facts(self) -> Facts:
+        stored = Facts.model_validate(dict(self.database.select("name, value", "facts")))
+        if self._spare and "areas" not in stored.model_fields_set:
+            with suppress(OSError, ValueError):
+                spare = Facts.model_validate_json(self._spare.read_bytes())
+                stored.areas, stored.erased = spare.areas, spare.erased
+        return stored
+
+    def _fact_statements(self, names: set[str]) -> list[Statement]:
+        values = {name: getattr(self.facts, name) for name in names}
+        query = "INSERT OR REPLACE INTO facts VALUES (?, ?)"
+        return [
+            (query, [name, value.model_dump_json() if isinstance(value, Areas) else value])
+            for name, value in values.items()
+        ]
 
     def _note(self, event: StoredEvent) -> Statement:
         id_ = event.line["id"]
@@ -146,16 +159,12 @@ class State:
                 ended = excluded.ended, watched_s = excluded.watched_s
         """
         line = json.dumps(event.line)
-        return query, [id_, line, event.cells, event.since, event.ended, self.watched_s]
+        return query, [id_, line, event.cells, event.since, event.ended, self.facts.watched_s]
 
     def _events(self, condition: str, count: int = -1) -> list[StoredEvent]:
-        query = f"SELECT line, cells, since, ended FROM events WHERE {condition}"
-        rows = self.database.rows(f"{query} ORDER BY number DESC LIMIT ?", count)
+        rest = f"WHERE {condition} ORDER BY number DESC LIMIT ?"
+        rows = self.database.select("line, cells, since, ended", "events", rest, count)
         return [StoredEvent(json.loads(line), *rest) for line, *rest in reversed(rows)]
-
-
-def _fact(name: str, value: str | float) -> Statement:
-    return "INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value]
 
 
 def _memory(kind: str, content: bytes | None, events: list[StoredEvent]) -> Statement:

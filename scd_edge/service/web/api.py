@@ -1,7 +1,7 @@
 """The page's files, and the JSON API behind it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +13,16 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from scd_edge.errors import InputError
+from scd_edge.errors import InputError, StoreError
 from scd_edge.io.settings import checked
-from scd_edge.service.camera import Camera
-from scd_edge.service.config import Areas, topic_name
-from scd_edge.service.loop import Loop
-from scd_edge.service.store.packing import to_jpeg
+from scd_edge.monitor.packing import to_jpeg
+from scd_edge.monitor.settings import Areas
+from scd_edge.service.config import topic_name
+from scd_edge.service.protocol import CameraHandle
 from scd_edge.service.web.metrics import metrics_response
 
 STATIC = Path(__file__).parent / "static"
 EVENTS_SHOWN = 200
-AREA_KEYS = set(Areas.model_fields)
 
 
 class _Json(JSONResponse):
@@ -31,10 +30,10 @@ class _Json(JSONResponse):
         return json.dumps(content).encode()  # escaped, since a file's name may not be valid text
 
 
-def create_app(box: str, loops: list[Loop]) -> Starlette:
-    cameras = {topic_name(loop.camera.name): loop.camera for loop in loops}
+def create_app(box: str, handles: Sequence[CameraHandle]) -> Starlette:
+    cameras = {topic_name(camera.name): camera for camera in handles}
 
-    def camera_of(request: Request) -> Camera:
+    def camera_of(request: Request) -> CameraHandle:
         if request.path_params["camera"] not in cameras:
             raise HTTPException(404, "there is no such camera; see /api/cameras")
         return cameras[request.path_params["camera"]]
@@ -44,11 +43,11 @@ def create_app(box: str, loops: list[Loop]) -> Starlette:
         return _Json({"name": box, "cameras": listed})
 
     def list_events(request: Request) -> Response:
-        events = camera_of(request).state.latest(EVENTS_SHOWN)
+        events = camera_of(request).events(EVENTS_SHOWN)
         return _Json([e.line | {"since": e.since, "ended": e.ended} for e in events])
 
     def frame(request: Request) -> Response:
-        picture = camera_of(request).sight.picture
+        picture = camera_of(request).status().picture
         return _jpeg(None if picture is None else to_jpeg(picture))
 
     def event_picture(request: Request) -> Response:
@@ -56,7 +55,7 @@ def create_app(box: str, loops: list[Loop]) -> Starlette:
         known = which in ("before", "after")
         return _jpeg(known and camera_of(request).event_picture(request.path_params["id"], which))
 
-    def command(act: Callable[[Camera, Request, Any], None]) -> Callable[[Request], Any]:
+    def command(act: Callable[[CameraHandle, Request, Any], None]) -> Callable[[Request], Any]:
         async def endpoint(request: Request) -> Response:
             try:
                 body = json.loads(await request.body() or b"{}")
@@ -68,11 +67,11 @@ def create_app(box: str, loops: list[Loop]) -> Starlette:
         return endpoint
 
     def health(_: Request) -> Response:
-        working = not any(loop.stalled or loop.failure for loop in loops)
+        working = all(camera.status().working for camera in handles)
         return _Json({"working": working}, 200 if working else 503)
 
     accept = command(lambda camera, request, _: camera.accept(request.path_params["id"]))
-    draw = command(lambda camera, _, body: camera.draw(checked(Areas, body, "the request")))
+    draw = command(lambda camera, _, body: camera.set_areas(checked(Areas, body, "the request")))
     of_camera = [
         Route("/frame.jpg", frame),
         Route("/events", list_events),
@@ -84,7 +83,7 @@ def create_app(box: str, loops: list[Loop]) -> Starlette:
     ]
     routes = [
         Route("/healthz", health),
-        Route("/metrics", lambda _: metrics_response(list(cameras.values()))),
+        Route("/metrics", lambda _: metrics_response(handles)),
         Route("/api/cameras", list_cameras),
         Mount("/api/cameras/{camera}", routes=of_camera),
         Route("/", lambda _: FileResponse(STATIC / "index.html")),
@@ -95,22 +94,23 @@ def create_app(box: str, loops: list[Loop]) -> Starlette:
     )
 
 
-def _describe(key: str, camera: Camera) -> dict[str, Any]:
-    sight, undos = camera.sight, camera.state.undos
+def _describe(key: str, camera: CameraHandle) -> dict[str, Any]:
+    status = camera.status()
     return {
         "key": key,
         "name": camera.name,
-        "status": sight.report.status,
-        "time": camera.date,
-        "frames": camera.counts["analysed"],
-        "revision": camera.state.revision,
-        "dwell": camera.settings.dwell,
-        "open": [{"id": change.id, "box": change.box} for change in sight.report.open],
-        "pending": sight.report.pending,
-        "drift": sight.drift_xy,
-        "undo": undos[-1].kind if undos else None,
-        "configured": camera.configured.model_dump(include=AREA_KEYS),
-        "drawn": camera.drawn.model_dump(),
+        "status": status.report.status,
+        "time": status.date,
+        "frames": status.counts["analysed"],
+        "revision": status.revision,
+        "dwell": status.dwell_s,
+        "open": [{"id": change.id, "box": change.box} for change in status.report.open],
+        "pending": status.report.pending,
+        "drift": status.drift_xy,
+        "undo": status.undo,
+        "warnings": status.warnings,
+        "configured": status.configured.model_dump(),
+        "drawn": status.drawn.model_dump(),
     }
 
 
@@ -123,4 +123,4 @@ def _jpeg(content: bytes | bool | None) -> Response:
 def _refuse(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return _Json({"error": error.detail}, error.status_code)
-    return _Json({"error": str(error)}, 400)
+    return _Json({"error": str(error)}, 507 if isinstance(error, StoreError) else 400)

@@ -4,12 +4,13 @@ import ipaddress
 import re
 import socket
 import threading
+from collections.abc import Sequence
 
 import uvicorn
 
 from scd_edge.errors import InputError
 from scd_edge.service.config import Site, WebSettings
-from scd_edge.service.loop import Loop
+from scd_edge.service.protocol import CameraHandle
 from scd_edge.service.web.api import create_app
 from scd_edge.service.web.guard import Guard
 
@@ -34,7 +35,7 @@ def listening_address(settings: WebSettings) -> tuple[str, int | None]:
 
 
 class Server:
-    def __init__(self, site: Site, loops: list[Loop]) -> None:
+    def __init__(self, site: Site, cameras: Sequence[CameraHandle]) -> None:
         host, port = listening_address(site.web)
         listener = _listen(host, port)
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else host
@@ -42,7 +43,7 @@ class Server:
         self.address = f"http://{shown}:{listener.getsockname()[1]}/"
         token = site.web.token.get_secret_value() if site.web.token else None
         config = uvicorn.Config(
-            Guard(create_app(site.name, loops), token, host),
+            Guard(create_app(site.name, cameras), token, host),
             log_config=None,
             log_level="error",
             access_log=False,

@@ -1,12 +1,13 @@
 """From changed cells to events: one when a change has stayed, and one when it is undone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from scd_edge.detection.change import Box
-from scd_edge.monitor.cells import box_around, grown, is_solid, patches, shifted
+from scd_edge.monitor.cells import box_around, grown, is_solid, patches, resampled, shifted
 from scd_edge.monitor.doubt import Doubt, may_still_be_there
 from scd_edge.monitor.events import ChangeEvent, EndReason, new_id
 from scd_edge.monitor.match import Match
@@ -23,6 +24,8 @@ CLOCK_SLACK_S = 1e-6
 
 @dataclass
 class OpenChange:
+    SAVED = ("opened_s", "announced_cells", "restored_at_s", "look")
+
     cells: np.ndarray
     since_s: float
     opened_s: float
@@ -33,11 +36,16 @@ class OpenChange:
     look: np.ndarray | None = None  # the codes of a frame that showed it
 
 
-class Changes:
+class Tracker:
     """Works on the reference's grid, and reports boxes in the frame's."""
 
-    def __init__(self, codes_shape: tuple[int, ...], zones: Zones) -> None:
-        self._zones = zones
+    SAVED = (
+        *("_stillness", "_put_back", "_doubt", "_time_s", "_shift"),
+        *("moving", "_pending", "stayed", "since_s"),
+    )
+
+    def __init__(self, camera: str, codes_shape: tuple[int, ...], zones: Zones) -> None:
+        self._camera, self._zones = camera, zones
         self._stillness = Stillness(codes_shape, patience_s=zones.dwell_s / 2)
         self.open: dict[str, OpenChange] = {}
         # Changed cells: those that have not settled, that have, and that have stayed their time.
@@ -85,7 +93,7 @@ class Changes:
             zones = self._zones.reporting(change.cells, time_s - change.since_s + CLOCK_SLACK_S)
             if count >= GROWTH_FOR_UPDATE * change.announced_cells or zones - change.zones:
                 change.zones |= zones
-                events.append(self.describe(change, "update" if change.announced_cells else "new"))
+                events.append(self._describe(change, "update" if change.announced_cells else "new"))
                 change.announced_cells, change.look = count, None
             if change.look is None and self.stayed[change.cells].mean() > 0.5:
                 change.look = match.codes
@@ -99,9 +107,28 @@ class Changes:
 
     def end(self, change: OpenChange, reason: EndReason) -> ChangeEvent:
         del self.open[change.id]
-        return self.describe(change, "end", reason)
+        return self._describe(change, "end", reason)
 
-    def describe(
+    def end_all(self, reason: EndReason) -> list[ChangeEvent]:
+        return [self.end(change, reason) for change in list(self.open.values())]
+
+    def open_events(self) -> list[ChangeEvent]:
+        return [self._describe(change, "update") for change in self.open.values()]
+
+    def resume(self, time_s: float, events: Sequence[ChangeEvent]) -> list[ChangeEvent]:
+        """Go on with changes that were open before. Those that are no longer watched end."""
+        self.hide(time_s)
+        watched = self._zones.watched
+        for event in events:
+            cells = resampled(event.cells, watched.shape)
+            zones = {*event.zones, ""} & self._zones.names
+            # It opened before anything that will be seen now, whatever the clock said then.
+            change = OpenChange(cells, event.since, -np.inf, event.id, zones, int(cells.sum()))
+            self.open[event.id] = change
+        unwatched = [change for change in self.open.values() if not watched[change.cells].any()]
+        return [self.end(change, "unwatched") for change in unwatched]
+
+    def _describe(
         self,
         change: OpenChange,
         type_: Literal["new", "update", "end"],
@@ -109,7 +136,8 @@ class Changes:
     ) -> ChangeEvent:
         box, area = self._box(change.cells), float(change.cells.mean())
         zones = tuple(sorted(change.zones - {""}))
-        return ChangeEvent(type_, change.id, change.since_s, self._time_s, box, area, zones, reason)
+        head = type_, change.id, self._camera, change.since_s, self._time_s
+        return ChangeEvent(*head, box, area, zones, reason, change.cells)
 
     def _end_restored(self, match: Match, restored: np.ndarray) -> list[ChangeEvent]:
         events = []

@@ -1,16 +1,18 @@
-"""A camera's polygons, as cells and as blanked pixels."""
+"""A camera's polygons, as cells and as redacted pixels."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from scd_edge.io.images import WORKING_SIDE, size_of
+from scd_edge.io.images import WORKING_SIDE, resize, size_of
 from scd_edge.monitor.cells import grown
-from scd_edge.monitor.references import SHIFT_RADIUS
+from scd_edge.monitor.models import ModelPair
+from scd_edge.monitor.references import SHIFT_RADIUS, Background
+from scd_edge.monitor.settings import Areas, MonitorSettings, Polygon
 from scd_edge.monitor.zones import Zone, Zones
-from scd_edge.service.config import Areas, CameraSettings, Polygon
 
 CELL_PX = 8
 SUBPIXEL_BITS = 4
@@ -20,17 +22,7 @@ PRIVACY_MARGIN = (SHIFT_RADIUS + 0.5) * CELL_PX / WORKING_SIDE
 Outlines = tuple[tuple[tuple[float, float], ...], ...]
 
 
-def with_drawn(settings: CameraSettings, drawn: Areas) -> CameraSettings:
-    """Areas drawn on the page add to those of the config file, and cannot take any away."""
-    areas = {
-        "zones": drawn.zones | settings.zones,
-        "ignore": settings.ignore + drawn.ignore,
-        "privacy": settings.privacy + drawn.privacy,
-    }
-    return settings.model_copy(update=areas)
-
-
-def zones_on_grid(settings: CameraSettings, shape: tuple[int, ...]) -> Zones:
+def zones_on_grid(settings: MonitorSettings, shape: tuple[int, ...]) -> Zones:
     zones = [
         Zone(
             name,
@@ -41,20 +33,49 @@ def zones_on_grid(settings: CameraSettings, shape: tuple[int, ...]) -> Zones:
         for name, zone in settings.zones.items()
     ]
     everywhere = Zone("", np.ones(shape[:2], bool), settings.dwell, settings.min_area)
-    ignored = _cells(settings.ignore, shape) | blanked_cells(settings, shape)
+    ignored = _cells(settings.ignore, shape) | redacted_cells(settings, shape)
     return Zones(zones or [everywhere], ignored, settings.dwell)
 
 
-def blanked_cells(settings: Areas, shape: tuple[int, ...]) -> np.ndarray:
+def redacted_cells(settings: Areas, shape: tuple[int, ...]) -> np.ndarray:
     """The cells that a privacy mask makes black, and those beside them."""
     return grown(_cells(settings.privacy, shape, PRIVACY_MARGIN), 1)
 
 
-def blanked(image: np.ndarray, settings: Areas) -> np.ndarray:
+def redacted(image: np.ndarray, settings: Areas) -> np.ndarray:
     if not settings.privacy:
         return image
     outside = _outside(tuple(map(tuple, settings.privacy)), size_of(image), PRIVACY_MARGIN)
     return cv2.bitwise_and(image, image, mask=outside)
+
+
+def redacted_background(background: Background, settings: Areas) -> Background:
+    """Black under these privacy masks, as well as under those that it had."""
+    return replace(
+        background,
+        pictures=tuple(redacted(picture, settings) for picture in background.pictures),
+        redacted=background.redacted | redacted_cells(settings, background.known.shape),
+    )
+
+
+def fitted_background(background: Background, settings: Areas, models: ModelPair) -> Background:
+    """Stored references at these models' size, and under the present privacy masks."""
+    size = models.picture_size(size_of(background.pictures[0]))
+    shape = models.grid_shape(size)
+
+    def on_grid(cells: np.ndarray) -> np.ndarray:
+        grid = cv2.resize(cells.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return grid.view(cells.dtype)
+
+    hidden = redacted_cells(settings, shape)
+    return replace(
+        background,
+        pictures=tuple(redacted(resize(p, size), settings) for p in background.pictures),
+        donors=np.stack([on_grid(donors) for donors in background.donors]),
+        # What a mask no longer hides has never been seen.
+        known=on_grid(background.known) & ~(on_grid(background.redacted) & ~hidden),
+        redacted=hidden,
+    )
 
 
 def _cells(polygons: list[Polygon], shape: tuple[int, ...], margin: float = 0) -> np.ndarray:
