@@ -21,6 +21,7 @@ from scd_edge.cli.export import export
 from scd_edge.cli.history import history
 from scd_edge.cli.label_study import label_study
 from scd_edge.cli.models import models
+from scd_edge.cli.render import render
 from scd_edge.cli.run import run
 from scd_edge.cli.train import train
 from scd_edge.errors import ScdError
@@ -33,6 +34,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "adapt": adapt,
     "eval": evaluate,
     "export": export,
+    "render": render,
     "train": train,
     "label-study": label_study,
     "convert": convert,
