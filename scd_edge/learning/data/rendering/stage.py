@@ -63,7 +63,8 @@ class Stage:
         self.open_mesh = Mesh(place.shape) if place.roof else self.mesh
         self.samples = self.mesh.seen(camera, (0, 0, *camera.size_wh))
         self._sightings: dict[Thing, Sighting | None] = {}
-        self.empty = empty = View(self, [])
+        # Not a View, which would point back here, and so keep every stage's arrays in memory.
+        self.empty = empty = Surfaces(self, [])
         # Where something could stand.
         self.is_level = (empty.normal[..., 2] > 0.97) & (empty.surfaces != shots.FOLIAGE)
         self.is_level &= (empty.points[..., 2] < (2.2 if place.is_indoors else 1)) & (
@@ -91,9 +92,8 @@ class Stage:
         """bool: the pixels that it has when it is alone in the place."""
         outline = np.zeros(self.camera.size_wh[::-1], bool)
         if seen := self.sighting(thing):
-            outline[seen.window] = (seen.samples.depth < self.samples.depth[seen.sampled])[
-                _ONE_EACH
-            ]
+            in_front = seen.samples.depth < self.samples.depth[seen.sampled]
+            outline[seen.window] = in_front[_ONE_EACH]
         return outline
 
     def albedo_with(self, thing: Thing | None) -> np.ndarray:
@@ -194,12 +194,11 @@ class Stage:
         )
 
 
-class View:
+class Surfaces:
     """The stage with some things on it. Instance n is `cast[n - 1]`; None leaves a number out."""
 
     def __init__(self, stage: Stage, cast: Sequence[Thing | None]) -> None:
-        self._stage, self._camera = stage, stage.camera
-        self._meshes = [thing.mesh for thing in cast if thing]
+        self._camera = stage.camera
         samples = Samples(*(layer.copy() for layer in stage.samples)) if cast else stage.samples
         instances = np.zeros(samples.depth.shape, np.uint8)
         for number, thing in enumerate(cast, 1):
@@ -225,6 +224,20 @@ class View:
         self.normal = normal * -np.sign(_dot(normal, rays))[..., None]
         self.points = self._camera.eye.astype(np.float32) + rays * self.depth[..., None]
 
+    def towards(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each pixel's direction to a point, and its squared distance."""
+        offset = at.astype(np.float32) - self.points
+        squared_m = _dot(offset, offset).clip(1e-4)
+        return offset / np.sqrt(squared_m)[..., None], squared_m
+
+
+class View(Surfaces):
+    """Those surfaces under each light."""
+
+    def __init__(self, stage: Stage, cast: Sequence[Thing | None]) -> None:
+        super().__init__(stage, cast)
+        self._stage, self._meshes = stage, [thing.mesh for thing in cast if thing]
+
     def shot(self) -> dict[str, np.ndarray]:
         """Every layer but the suns."""
         layers = {
@@ -245,9 +258,9 @@ class View:
 
     def _lamp(self, at: np.ndarray) -> np.ndarray:
         traced = tracing.lamplight([self._stage.mesh, *self._meshes], self._camera, at)
-        towards, squared_m = self._from(at)
+        towards, squared_m = self.towards(at)
         # Scaled by the empty place, so that a lamp is equally strong in every state.
-        usual = np.percentile(self._stage.empty._from(at)[1][::4, ::4], 20)
+        usual = np.percentile(self._stage.empty.towards(at)[1][::4, ::4], 20)
         lit = self._lit(traced * squared_m, towards, softness_px=1.5) * usual / squared_m
         shade = 1 if self._stage.place.is_indoors else (0.15 + 1.2 * towards[..., 2]).clip(0, 1)
         return (lit * shade).astype(np.float32)
@@ -266,11 +279,6 @@ class View:
             open_sky = np.where(self.normal[..., 2] < -0.9, 0.35, (1.7 * open_sky).clip(0, 1))
         bounced = BOUNCED_INDOORS if self._stage.place.is_indoors else BOUNCED_OUTDOORS
         return (bounced + (1 - bounced) * open_sky).astype(np.float32)
-
-    def _from(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        offset = at.astype(np.float32) - self.points
-        squared_m = _dot(offset, offset).clip(1e-4)
-        return offset / np.sqrt(squared_m)[..., None], squared_m
 
     def _lit(self, traced: np.ndarray, towards: np.ndarray, softness_px: float) -> np.ndarray:
         """One ray a pixel is jagged. So it gives only the shadows, and the normals the shading."""
