@@ -8,6 +8,7 @@ import ctypes
 import functools
 import importlib.machinery
 import inspect
+import itertools
 import pickle
 import re
 import sys
@@ -15,12 +16,20 @@ import types
 from collections import Counter
 
 import numpy as np
-import onnx
 import onnxruntime
 import tensorrt_rtx_bindings as real_trt
 from cuda.bindings import runtime as real_cuda
 
-OK = real_cuda.cudaError_t.cudaSuccess
+OK, NO_DEVICE = real_cuda.cudaError_t.cudaSuccess, real_cuda.cudaError_t.cudaErrorNoDevice
+
+
+def open_session(graph, optimised=True):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(graph, options)
 
 
 def accepts(real_method, arguments):
@@ -70,13 +79,15 @@ class Machine:
     def __init__(self):
         self.name = b"Stand-in GPU"
         self.calls, self.builds, self.timings_given = Counter(), 0, []
-        self.device, self.pinned, self.streams, self.recording = {}, {}, {}, None
+        self.device, self.pinned, self.streams, self.recordings = {}, {}, {}, {}
         self.downloaded_bytes = 0
-        self.can_capture = self.can_build = self.computes_rightly = True
+        self.can_capture = self.can_build = self.is_reachable = True
         self.library = "first"  # an engine loads only in the library that built it
+        self.while_building = lambda shape: None  # a slow build waits in this
+        self.spoil = lambda output, shape, in_graph: output  # `shape` is that of the inputs
 
     def enqueue(self, stream, work):
-        (self.streams[stream] if self.recording is None else self.recording).append(work)
+        self.recordings.get(stream, self.streams[stream]).append(work)
 
     def allocate(self, space, size):
         memory = ctypes.create_string_buffer(b"\xaa" * size, size)
@@ -85,7 +96,7 @@ class Machine:
 
 
 def cuda_runtime(machine):
-    graphs = {}
+    graphs, handles = {}, itertools.count(100)
 
     def copy(to, origin, count, kind, stream):
         # A KeyError here is memory that is neither pinned nor on the device, or has been freed.
@@ -95,24 +106,24 @@ def cuda_runtime(machine):
         return (OK,)
 
     def create_stream(flags):
-        machine.streams[handle := 100 + len(machine.streams)] = []
+        machine.streams[handle := next(handles)] = []
         return OK, real_cuda.cudaStream_t(handle)
 
     def synchronise(stream):
-        assert machine.recording is None
+        assert int(stream) not in machine.recordings
         while machine.streams[int(stream)]:
             machine.streams[int(stream)].pop(0)()
         return (OK,)
 
     def begin_capture(stream, mode):
-        machine.recording = []
+        machine.recordings[int(stream)] = []
         return (OK,)
 
     def end_capture(stream):
-        recorded, machine.recording = machine.recording, None
+        recorded = machine.recordings.pop(int(stream))
         if not machine.can_capture:
             return real_cuda.cudaError_t.cudaErrorStreamCaptureInvalidated, None
-        graphs[handle := 1 + len(graphs)] = recorded
+        graphs[handle := next(handles)] = recorded
         return OK, real_cuda.cudaGraph_t(handle)
 
     def launch(executable, stream):
@@ -131,7 +142,8 @@ def cuda_runtime(machine):
         return OK, properties
 
     functions = {
-        "cudaGetDeviceCount": lambda: (OK, 1),
+        "cudaGetDeviceCount": lambda: (OK, 1) if machine.is_reachable else (NO_DEVICE, 0),
+        "cudaGetErrorString": lambda error: (OK, error.name.encode()),
         "cudaGetDeviceProperties": describe,
         "cudaDriverGetVersion": lambda: (OK, 12060),
         "cudaGetLastError": lambda: (OK,),
@@ -166,13 +178,17 @@ def cuda_runtime(machine):
 
 def tensorrt(machine):
     @like_real
+    class ITensor:
+        shape = None  # until it is set, the graph's own, which is dynamic
+
+    @like_real
     class INetworkDefinition:
         @property
         def num_inputs(self):
-            return len(self.model.graph.input)
+            return len(self.inputs)
 
         def get_input(self, index):
-            return self.model.graph.input[index]
+            return self.inputs[index]
 
     @like_real
     class OnnxParser:
@@ -180,13 +196,9 @@ def tensorrt(machine):
             self._network = network
 
         def parse(self, graph):
-            self._network.model = onnx.load_from_string(graph)
+            inputs = open_session(graph, optimised=False).get_inputs()
+            self._network.graph, self._network.inputs = graph, [ITensor() for _ in inputs]
             return True
-
-    @like_real
-    class IOptimizationProfile(dict):
-        def set_shape(self, name, least, tuned, most):
-            self[name] = least, most
 
     @like_real
     class ITimingCache:
@@ -195,9 +207,6 @@ def tensorrt(machine):
 
     @like_real
     class IBuilderConfig:
-        def add_optimization_profile(self, profile):
-            self.profile = dict(profile)
-
         def set_memory_pool_limit(self, pool, size):
             pass
 
@@ -217,61 +226,64 @@ def tensorrt(machine):
             assert flags == 1 << int(real_trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
             return INetworkDefinition()
 
-        def create_optimization_profile(self):
-            return IOptimizationProfile()
-
         def create_builder_config(self):
             return IBuilderConfig()
 
         def build_serialized_network(self, network, config):
+            (shape,) = {tensor.shape for tensor in network.inputs}
+            assert shape, "dynamic shapes need an optimisation profile"
             machine.builds += 1
-            plan = machine.library, network.model.SerializeToString(), config.profile
+            machine.while_building(shape)
+            plan = machine.library, network.graph, shape
             return memoryview(pickle.dumps(plan)) if machine.can_build else None
 
     @like_real
     class IExecutionContext:
         def __init__(self, engine):
-            self._engine, self._shapes, self._addresses = engine, {}, {}
-
-        def set_input_shape(self, name, shape):
-            least, most = self._engine.profile[name]
-            self._shapes[name] = shape
-            return bool(np.all(np.clip(shape, least, most) == shape))
+            self._engine, self._addresses = engine, {}
 
         def get_tensor_shape(self, name):
-            if name not in self._shapes:
-                zeros = {n: np.zeros(s, self._engine.dtypes[n]) for n, s in self._shapes.items()}
-                self._shapes[name] = self._engine.session.run([name], zeros)[0].shape
-            return real_trt.Dims(self._shapes[name])
+            return real_trt.Dims(self._engine.shapes[name])
 
         def set_tensor_address(self, name, address):
             self._addresses[name] = address
             return True
 
         def execute_async_v3(self, stream):
-            assert machine.recording is None or self._has_run
+            engine, in_graph = self._engine, stream in machine.recordings
+            assert not in_graph or self._has_run
             self._has_run, addresses = True, dict(self._addresses)
             machine.calls["execute_async_v3"] += 1
 
             def work():
                 *inputs, output = (
                     np.frombuffer(machine.device[addresses[name]], dtype).reshape(
-                        self._shapes[name]
+                        engine.shapes[name]
                     )
-                    for name, dtype in self._engine.dtypes.items()
+                    for name, dtype in engine.dtypes.items()
                 )
-                feed = dict(zip(self._engine.profile, inputs, strict=True))
-                output[:] = self._engine.session.run(None, feed)[0] * machine.computes_rightly
+                output[:] = machine.spoil(engine.run(*inputs), inputs[0].shape, in_graph)
 
             machine.enqueue(stream, work)
             return True
 
     @like_real
     class ICudaEngine:
-        def __init__(self, graph, profile):
-            self.session, self.profile = onnxruntime.InferenceSession(graph), profile
-            ends = (*self.session.get_inputs(), *self.session.get_outputs())
-            self.dtypes = {e.name: "u1" if "uint8" in e.type else "f4" for e in ends}
+        def __init__(self, graph, shape):
+            session = open_session(graph)
+            inputs, (output,) = session.get_inputs(), session.get_outputs()
+            self.dtypes = {e.name: "u1" if "uint8" in e.type else "f4" for e in (*inputs, output)}
+            self.shapes = {end.name: shape for end in inputs}
+
+            def run(*arrays):
+                return session.run(None, {e.name: a for e, a in zip(inputs, arrays, strict=True)})[
+                    0
+                ]
+
+            self.run = run
+            self.shapes[output.name] = run(
+                *(np.zeros(shape, self.dtypes[n]) for n in self.shapes)
+            ).shape
 
         def create_execution_context(self):
             return IExecutionContext(self)
@@ -285,8 +297,8 @@ def tensorrt(machine):
             pass
 
         def deserialize_cuda_engine(self, plan):
-            library, graph, profile = pickle.loads(plan)
-            return ICudaEngine(graph, profile) if library == machine.library else None
+            library, graph, shape = pickle.loads(plan)
+            return ICudaEngine(graph, shape) if library == machine.library else None
 
     module = types.ModuleType("tensorrt")
     module.__spec__, module.__version__ = importlib.machinery.ModuleSpec("tensorrt", None), "10.3.0"
@@ -297,7 +309,22 @@ def tensorrt(machine):
 
 
 def install(monkeypatch):
+    """For this process. Engines are built in it too, which is quicker and lets them be counted."""
+    from scd_edge.inference.backends.tensor_rt import builder
+
     machine = Machine()
-    monkeypatch.setitem(sys.modules, "tensorrt", tensorrt(machine))
+    trt = tensorrt(machine)
+    monkeypatch.setitem(sys.modules, "tensorrt", trt)
     monkeypatch.setattr("cuda.bindings.runtime", cuda_runtime(machine))
+    monkeypatch.setattr(builder, "build_in_child", functools.partial(builder.build_plan, trt))
+    return machine
+
+
+def install_for_good():
+    """For a whole command. The product must then import `onnxruntime` afresh, from its path."""
+    machine = Machine()
+    sys.modules["tensorrt"] = tensorrt(machine)
+    sys.modules["cuda.bindings"].runtime = cuda_runtime(machine)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "onnxruntime"]:
+        del sys.modules[name]
     return machine

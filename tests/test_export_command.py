@@ -1,15 +1,13 @@
 import hashlib
-import json
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from commands import json_lines, new_changes, refusal, succeed
-from media import BOX, FORMAT_1, box_mask, demo_frames, f1, save_labelled_pair, save_video
+from media import BOX, box_mask, demo_frames, f1, save_labelled_pair, save_video
 
 from scd_edge import Detector, InputError, ModelError
 from scd_edge.inference.bundle import Bundle
@@ -145,22 +143,6 @@ def test_random_weights_are_exported_only_on_request_and_never_run(photos):
 def test_the_recipes_are_valid(pytestconfig):
     recipes = [read_recipe(ExportRecipe, p) for p in pytestconfig.rootpath.glob("export/*.yaml")]
     assert {recipe.model for recipe in recipes} == set(shipped_weights())
-
-
-def test_format_1_bundles_and_checkpoints_open(empty_yard, yard_with_box):
-    bundle, weights = FORMAT_1 / "scd-nano", FORMAT_1 / "scd-nano.safetensors"
-    assert Bundle(bundle).manifest.format_version == 1
-    assert load_checkpoint(weights).spec == Bundle(bundle).manifest.model
-    for detector in (Detector(bundle, "onnxruntime"), Detector(weights)):
-        assert f1(detector.compare(empty_yard, yard_with_box).mask, box_mask()) > 0.85
-
-
-def test_a_format_2_bundle_opens(lswvanet_export, tmp_path):
-    old = shutil.copytree(lswvanet_export[1], tmp_path / "old")
-    manifest = json.loads((old / "manifest.json").read_text())
-    del manifest["model"]["score"], manifest["model"]["dated"]
-    (old / "manifest.json").write_text(json.dumps(manifest | {"format_version": 2}))
-    assert Bundle(old).manifest.model == Bundle(lswvanet_export[1]).manifest.model
 
 
 def test_graphs_that_disagree_with_pytorch_are_not_written(tmp_path, monkeypatch):

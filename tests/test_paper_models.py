@@ -11,8 +11,8 @@ from commands import json_lines, new_changes, refusal, succeed
 from media import BOX, box_mask, demo_frames, f1, save_labelled_pair, save_video
 
 from scd_edge import Detector, InputError
-from scd_edge.inference.backends.base import overlap
 from scd_edge.inference.catalogue import find_weights
+from scd_edge.inference.known_answer import overlap
 from scd_edge.learning.models.checkpoint import load_checkpoint
 
 pytestmark = pytest.mark.slow

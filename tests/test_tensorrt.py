@@ -2,17 +2,32 @@
 
 import gc
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from scd_edge import Detector, ModelError
 from scd_edge.cli.export import export
-from scd_edge.inference.catalogue import cache_folder
+from scd_edge.inference.backends import open_backend
+from scd_edge.inference.bundle import CHECK_FILE, Bundle, write_bundle
+from scd_edge.inference.catalogue import SHIPPED, cache_folder
+from scd_edge.inference.known_answer import KnownAnswer, known_answer_file
+
+WIDE, FOUR_THIRDS, SQUARE = (672, 384), (576, 448), (320, 320)
 
 
 def start():
     return Detector(backend="tensorrt")
+
+
+def black(size_wh):
+    return np.zeros((*size_wh[::-1], 3), np.uint8)
+
+
+def is_image(shape, size_wh):
+    return shape == (1, *size_wh[::-1], 3)
 
 
 def engine_files(pattern="*.engine"):
@@ -36,29 +51,131 @@ SPOILERS = {
 }
 
 
-@pytest.mark.parametrize("spoil", SPOILERS.values(), ids=SPOILERS)
-def test_a_stale_or_damaged_engine_is_rebuilt(gpu, spoil, empty_yard, yard_with_box):
+@pytest.mark.parametrize("fault", SPOILERS)
+def test_a_stale_or_damaged_engine_is_rebuilt(gpu, fault, empty_yard, yard_with_box):
+    spoil, rebuilt = SPOILERS[fault], 1 if fault in ("cut off", "note lost") else 2
     start()
     engine_files("*.timings")[0].write_bytes(b"damaged too")
     spoil(gpu)
     assert len(start().compare(empty_yard, yard_with_box).regions) == 1
     start()
-    assert gpu.builds == 4
+    assert gpu.builds == 2 + rebuilt
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [("computes_rightly", "wrong results"), ("can_build", "could not build")]
+    ("setting", "value", "message"),
+    [
+        ("spoil", lambda output, *_: 0 * output, "wrong results"),
+        ("can_build", False, "could not build"),
+        ("is_reachable", False, "cudaErrorNoDevice.*; with NVIDIA's driver"),
+    ],
 )
-def test_a_bad_engine_is_neither_used_nor_kept(gpu, fault, message):
-    assert Detector().backend.name == "tensorrt"
-    for path in engine_files():
-        path.unlink()
-    setattr(gpu, fault, False)
-    with pytest.raises(ModelError, match=message):
+def test_a_bad_engine_is_neither_used_nor_kept(gpu, setting, value, message):
+    setattr(gpu, setting, value)
+    with pytest.raises(ModelError, match=message) as refusal:
         start()
     assert engine_files() == []
-    fallen_back = Detector().backend
-    assert (fallen_back.device, message in fallen_back.reason) == ("CPU", True)
+    fallen_back = open_backend("scd-nano", threads=1)
+    assert fallen_back.device == "CPU"
+    assert fallen_back.warning == f"the NVIDIA GPU is not being used, because {refusal.value}"
+
+
+def lower_half_lost(output):
+    output[:, output.shape[1] // 2 :] = 0
+    return output
+
+
+WRONG_OUTPUTS = {
+    "zeros": np.zeros_like,
+    "mirrored": lambda output: output[:, :, ::-1],
+    "shifted": lambda output: np.roll(output, 4, axis=2),
+    "lower half lost": lower_half_lost,
+}
+
+
+@pytest.mark.parametrize("size", [FOUR_THIRDS, SQUARE], ids=["exact answer", "mosaic"])
+@pytest.mark.parametrize("wrong", WRONG_OUTPUTS.values(), ids=WRONG_OUTPUTS)
+def test_an_engine_that_is_wrong_at_one_size_is_refused_at_that_size(gpu, wrong, size):
+    gpu.spoil = lambda output, shape, _: wrong(output) if is_image(shape, size) else output
+    backend = open_backend("scd-nano", "tensorrt")
+    for _ in range(2):
+        with pytest.raises(ModelError, match=f"wrong results .* at {size[0]}x{size[1]}"):
+            backend.encode(black(size))
+    assert (gpu.builds, len(engine_files())) == (4, 2)
+    assert backend.encode(black(WIDE)).shape == (48, 84, 16)
+
+
+def test_the_check_goes_through_the_cuda_graph_that_will_run(gpu):
+    backend = open_backend("scd-nano", "tensorrt")
+    backend.compare_images(black(WIDE), black(WIDE))
+    assert gpu.calls["cudaGraphInstantiate"] == 2
+    gpu.spoil = lambda output, _, in_graph: 0 * output if in_graph else output
+    with pytest.raises(ModelError, match="wrong results"):
+        backend.prepare(SQUARE)
+
+
+def test_scores_that_are_not_numbers_are_refused(gpu):
+    gpu.spoil = lambda output, *_: output * np.nan if output.dtype == np.float32 else output
+    with pytest.raises(ModelError, match="not numbers"):
+        start()
+
+
+def test_the_usual_sizes_are_held_to_pytorchs_own_answer(gpu):
+    """Half the true score is too near for a mosaic to show, so other sizes let it pass."""
+    gpu.spoil = lambda output, *_: output / 2 if output.dtype == np.float32 else output
+    with pytest.raises(ModelError, match=r"overlap 0\.5\d with the known answer\)"):
+        start()
+
+
+def test_a_bundle_with_only_the_small_answer_works_at_every_size(gpu, tmp_path):
+    """As 0.4.0 wrote them."""
+    shipped = Bundle(SHIPPED / "scd-nano")
+    files, known = (
+        {name: shipped.read(name) for name in shipped.manifest.sha256},
+        KnownAnswer.of(shipped),
+    )
+    files[CHECK_FILE] = known_answer_file(known.before, known.after, lambda *_: known.score, [])
+    write_bundle(tmp_path, shipped.manifest.model, shipped.manifest.precision, files)
+    backend = open_backend(tmp_path, "tensorrt")
+    for size in [FOUR_THIRDS, (384, 672), (64, 64), (2048, 128)]:
+        assert backend.compare_images(black(size), black(size)).max() < 0.1
+
+
+def test_a_slow_build_holds_up_only_its_own_size_and_loses_no_finished_engine(gpu):
+    backend, started, may_end = (
+        open_backend("scd-nano", "tensorrt"),
+        *(threading.Event() for _ in "ab"),
+    )
+
+    def hold_the_comparer(shape):
+        if not is_image(shape, SQUARE):
+            started.set()
+            assert may_end.wait(60)
+
+    gpu.while_building = hold_the_comparer
+    with ThreadPoolExecutor(3) as pool:
+        waiting = [pool.submit(backend.prepare, SQUARE), pool.submit(backend.encode, black(SQUARE))]
+        try:
+            assert started.wait(60)
+            assert pool.submit(backend.compare_images, black(WIDE), black(WIDE)).result(60).size
+            assert len(engine_files("encoder-*-320x320-*.engine")) == 1
+            assert not any(future.done() for future in waiting)
+        finally:
+            may_end.set()
+    assert waiting[1].result().shape == (40, 40, 16)
+    assert gpu.builds == 4
+
+
+def test_a_prepared_size_outlasts_any_number_of_others(gpu):
+    backend = open_backend("scd-nano", "tensorrt")
+    backend.prepare((64, 64))
+    for width in range(96, 320, 32):
+        backend.encode(black((width, 64)))
+    loaded = gpu.calls["cudaGraphInstantiate"]
+    backend.encode(black((64, 64)))
+    assert gpu.calls["cudaGraphInstantiate"] == loaded
+    backend.encode(black((96, 64)))
+    assert gpu.calls["cudaGraphInstantiate"] == loaded + 2
 
 
 def test_an_old_tensorrt_is_refused(gpu):
@@ -80,7 +197,7 @@ def test_a_tensorrt_for_another_driver_is_named_as_the_fault(gpu, kind):
 def test_a_frame_is_two_graph_launches_and_only_its_score_comes_back(
     gpu, lswvanet_export, empty_yard, yard_with_box
 ):
-    detector = Detector(lswvanet_export[1], "tensorrt")
+    detector = Detector(lswvanet_export[1], "tensorrt", align=False)
     reference = detector.encode(empty_yard)
     detector.compare(reference, yard_with_box)
     gpu.calls.clear()

@@ -36,12 +36,14 @@ def export(
     ] = False,
 ) -> None:
     """Write a model as a bundle of ONNX graphs, checked against PyTorch."""
+    from scd_edge.inference.backends.onnx_runtime import import_onnxruntime
     from scd_edge.io.settings import read_recipe
     from scd_edge.learning.export.recipe import ExportRecipe
 
     settings = read_recipe(ExportRecipe, recipe, model=model, precision=precision, imgsz=imgsz)
     if timing_only and weights:
         raise InputError("--timing-only makes random weights; drop it, or drop --weights")
+    import_onnxruntime()  # first, or a library below might import it unguarded
     with needs_extra("export"):
         from scd_edge.learning.export import exporter
         from scd_edge.learning.models import model_class

@@ -51,4 +51,7 @@ def assigned(assignments: list[str] | None, **options: object) -> dict[str, Any]
 
 
 def announce(detector: "Detector") -> None:
+    """Say which model runs where, and why."""
     log.info("model: %s (back end: %s)", detector, detector.backend.reason)
+    if detector.backend.warning:
+        log.warning("warning: %s", detector.backend.warning)

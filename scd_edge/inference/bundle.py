@@ -1,12 +1,9 @@
 """An exported model: ONNX graphs for each target, a manifest, and a known answer."""
 
 import hashlib
-import io
 import json
 from pathlib import Path
 from typing import Literal
-
-import numpy as np
 
 from scd_edge.errors import ModelError
 from scd_edge.inference.catalogue import MANIFEST_FILE
@@ -18,6 +15,7 @@ FORMAT_VERSION = 3
 CHECK_FILE = "check.npz"
 CALIBRATION_FILE = "calibration.json"
 
+Shape = tuple[int, ...]
 Target = Literal["cpu", "tensorrt"]
 Part = Literal["encoder", "before_encoder", "comparer"]
 COMPARER_INPUTS: dict[SignatureKind, tuple[str, ...]] = {
@@ -27,6 +25,8 @@ COMPARER_INPUTS: dict[SignatureKind, tuple[str, ...]] = {
 
 
 class Manifest(Settings):
+    """What a bundle holds: the model, each target's precision, and each file's checksum."""
+
     format_version: int
     model: ModelSpec
     precision: dict[Target, Precision]
@@ -34,6 +34,8 @@ class Manifest(Settings):
 
 
 class Bundle:
+    """A folder that `scd-export` wrote."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         path = folder / MANIFEST_FILE
@@ -61,11 +63,6 @@ class Bundle:
     def graph(self, target: Target, part: Part) -> bytes:
         return self.read(graph_file(target, part))
 
-    def known_answer(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A small before and after image, and PyTorch's score map for them."""
-        with np.load(io.BytesIO(self.read(CHECK_FILE))) as arrays:
-            return arrays["before"], arrays["after"], arrays["score"]
-
 
 def parts_of(spec: ModelSpec) -> tuple[Part, ...]:
     return ("encoder", "before_encoder", "comparer") if spec.dated else ("encoder", "comparer")
@@ -79,10 +76,16 @@ def graph_file(target: Target, part: Part) -> str:
     return f"{target}/{part}.onnx"
 
 
-def known_answer_file(before: np.ndarray, after: np.ndarray, score: np.ndarray) -> bytes:
-    content = io.BytesIO()
-    np.savez_compressed(content, before=before, after=after, score=score)
-    return content.getvalue()
+def input_names(spec: ModelSpec, part: Part) -> tuple[str, ...]:
+    return COMPARER_INPUTS[spec.signature] if part == "comparer" else ("image",)
+
+
+def input_shape(spec: ModelSpec, part: Part, size_wh: tuple[int, int]) -> Shape:
+    """The shape of each of a graph's inputs, for images of this working size."""
+    width, height = size_wh
+    if part == "comparer":
+        return 1, height // spec.cell_px, width // spec.cell_px, spec.channels
+    return 1, height, width, 3
 
 
 def write_bundle(

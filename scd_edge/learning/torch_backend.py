@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scd_edge.inference.backends.base import SHAPES_KEPT, Backend, Grid
+from scd_edge.inference.backends.base import SIZES_KEPT, Backend, Grid
 from scd_edge.inference.bundle import Part, parts_of
 from scd_edge.inference.spec import Precision
 from scd_edge.learning.models.base import HashModel
@@ -64,7 +64,7 @@ class TorchGraphBackend(TorchBackend):
         super().__init__(checkpoint, "cuda")
         self._network.to(torch.float16, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._lock = threading.Lock()
-        self._recording = lru_cache(len(parts_of(self.spec)) * SHAPES_KEPT)(_Recording)
+        self._recording = lru_cache(len(parts_of(self.spec)) * SIZES_KEPT)(_Recording)
 
     @torch.inference_mode()
     def _run(self, function: Callable[..., Tensor], *arrays: Grid) -> Tensor:

@@ -1,12 +1,13 @@
 """The libraries that can run a model. Each is imported only when it is chosen."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from scd_edge.errors import ModelError, needs_extra
+from scd_edge.inference.backends import nvidia
 from scd_edge.inference.backends.base import Backend
 from scd_edge.inference.bundle import Bundle
 from scd_edge.inference.catalogue import DEFAULT_MODEL, find_bundle, find_weights
@@ -17,7 +18,7 @@ Start = Callable[[Bundle, int | None], Backend]
 
 
 def _tensorrt(bundle: Bundle, threads: int | None = None) -> Backend:
-    from scd_edge.inference.backends.tensor_rt import TensorRtBackend
+    from scd_edge.inference.backends.tensor_rt.backend import TensorRtBackend
 
     return TensorRtBackend(bundle)
 
@@ -29,9 +30,9 @@ def _onnxruntime_cpu(bundle: Bundle, threads: int | None = None) -> Backend:
 
 
 def _onnxruntime_cuda(bundle: Bundle, threads: int | None = None) -> Backend:
-    from scd_edge.inference.backends.onnx_runtime import CUDA, OnnxRuntimeBackend
+    from scd_edge.inference.backends.onnx_runtime_cuda import OnnxRuntimeCudaBackend
 
-    return OnnxRuntimeBackend(bundle, "tensorrt", CUDA)
+    return OnnxRuntimeCudaBackend(bundle)
 
 
 def _onnxruntime(bundle: Bundle, threads: int | None = None) -> Backend:
@@ -41,7 +42,9 @@ def _onnxruntime(bundle: Bundle, threads: int | None = None) -> Backend:
         try:
             return _onnxruntime_cuda(bundle)
         except Exception as error:  # its GPU package is often installed where there is no GPU
-            return _because(f"CUDA failed: {_cause(error)}", _onnxruntime_cpu(bundle, threads))
+            backend = _because(f"CUDA failed: {_cause(error)}", _onnxruntime_cpu(bundle, threads))
+            backend.warning = nvidia.unused_warning(error) if nvidia.is_present() else None
+            return backend
     return _onnxruntime_cpu(bundle, threads)
 
 
@@ -74,13 +77,23 @@ NAMES = ("auto", *BUNDLE_BACKENDS, "torch")
 def open_backend(
     model: Model, name: str = "auto", timing_only: bool = False, threads: int | None = None
 ) -> Backend:
-    """A back end asked for by name is used or fails. `auto` takes the fastest that works."""
+    """Open a model, by its name, its bundle's folder or its checkpoint, on one of `NAMES`.
+
+    A back end asked for by name is used or fails. `auto` takes the fastest that works, and gives
+    it a `warning` if that leaves an NVIDIA GPU unused. A bundle must give its known answer.
+    """
     if name not in NAMES:
         raise ModelError(f"there is no back end {name!r}; choose from {', '.join(NAMES)}")
     if name == "torch" or (name == "auto" and Path(model).suffix == ".safetensors"):
         backend = _torch(model)
         _require_trained(model, backend.spec, timing_only)
-        return backend if name == "torch" else _because("the model is a checkpoint", backend)
+        if name == "torch":
+            return backend
+        if backend.device == "CPU" and nvidia.is_present() and not nvidia.is_hidden():
+            backend.warning = nvidia.unused_warning(
+                "this PyTorch cannot use it; make a bundle with: scd-export --weights FILE"
+            )
+        return _because("the model is a checkpoint", backend)
     bundle = Bundle(find_bundle(model))
     _require_trained(model, bundle.manifest.model, timing_only)
     if name == "auto":
@@ -102,32 +115,54 @@ def _require_trained(model: Model, spec: ModelSpec, timing_only: bool) -> None:
 
 
 def _choose(bundle: Bundle, threads: int | None) -> Backend:
+    """The GPU if it works. ONNX Runtime is not imported unless TensorRT has been ruled out."""
+    if nvidia.is_hidden():
+        return _fastest_on_cpu(bundle, threads, "the GPU is hidden")
+    faults: list[Exception] = []
+    for start in _gpu_starts():
+        try:
+            return _because("there is a GPU", _checked(start, bundle))
+        except Exception as error:  # a broken GPU stack raises all kinds, and the CPU still works
+            faults.append(error)
+    warning = None
+    if nvidia.is_present() or find_spec("tensorrt"):
+        warning = nvidia.unused_warning(", and because ".join(map(str, faults)))
+    try:
+        backend = _fastest_on_cpu(bundle, threads, ", ".join(map(_cause, faults)))
+    except ModelError as error:
+        raise ModelError(f"{warning}. On the CPU, {error}") if warning else error from None
+    backend.warning = warning
+    return backend
+
+
+def _gpu_starts() -> Iterator[Start]:
     from scd_edge.inference.backends.onnx_runtime import has_cuda
 
-    on_gpu = {"tensorrt": _tensorrt} if find_spec("tensorrt") else {}
-    notes = [] if on_gpu else ["TensorRT is not installed"]
+    yield _tensorrt
     if has_cuda():
-        on_gpu["onnxruntime"] = _onnxruntime_cuda
-    for name, start in on_gpu.items() if _may_use_gpu(bundle) else ():
-        try:
-            return _because(", ".join([*notes, "there is a GPU"]), _checked(start, bundle))
-        except Exception as error:  # a broken GPU stack raises all kinds, and the CPU still works
-            notes.append(f"{name} failed on the GPU: {_cause(error)}")
+        yield _onnxruntime_cuda
 
-    rivals = {"onnxruntime": partial(_checked, _onnxruntime_cpu, bundle, threads)}
+
+def _fastest_on_cpu(bundle: Bundle, threads: int | None, reason: str) -> Backend:
+    from scd_edge.inference.backends.onnx_runtime import import_fault
+
+    if find_spec("openvino") and import_fault():
+        reason += ", ONNX Runtime cannot run in this power mode"
+        return _because(reason, _checked(_openvino, bundle, threads))
+    starts = {"onnxruntime": partial(_checked, _onnxruntime_cpu, bundle, threads)}
     # OpenVINO takes one call at a time, and whoever limits the threads has other work to do.
     if threads is None and find_spec("openvino"):
         from scd_edge.inference.backends.autotune import frame_times_ms
 
-        rivals["openvino"] = partial(_checked, _openvino, bundle)
+        starts["openvino"] = partial(_checked, _openvino, bundle)
         try:
-            times = frame_times_ms(bundle, dict(rivals))
-            race = " and ".join(f"{ms:.3g} ms on {name}" for name, ms in times.items())
-            fastest = rivals[min(times, key=times.__getitem__)]
-            return _because(", ".join([*notes, f"a frame takes {race}"]), fastest())
+            times = frame_times_ms(bundle, dict(starts))
+            listed = " and ".join(f"{ms:.3g} ms on {name}" for name, ms in times.items())
+            fastest = starts[min(times, key=times.__getitem__)]
+            return _because(f"{reason}, a frame takes {listed}", fastest())
         except Exception as error:
-            notes.append(f"openvino failed: {_cause(error)}")
-    return _because(", ".join(notes or ["no GPU is visible"]), rivals["onnxruntime"]())
+            reason += f", openvino failed: {_cause(error)}"
+    return _because(reason, starts["onnxruntime"]())
 
 
 def _checked(start: Start, bundle: Bundle, threads: int | None = None) -> Backend:
@@ -146,5 +181,4 @@ def _cause(error: Exception) -> str:
 
 
 def _may_use_gpu(bundle: Bundle) -> bool:
-    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return "tensorrt" in bundle.manifest.precision and not is_hidden
+    return "tensorrt" in bundle.manifest.precision and not nvidia.is_hidden()

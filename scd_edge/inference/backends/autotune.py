@@ -9,35 +9,39 @@ from contextlib import suppress
 from importlib.metadata import version
 
 import numpy as np
-import onnxruntime
 
 from scd_edge.inference.backends.base import Backend
+from scd_edge.inference.backends.onnx_runtime import import_onnxruntime
 from scd_edge.inference.bundle import Bundle, graph_file
 from scd_edge.inference.catalogue import cache_folder
+from scd_edge.inference.known_answer import usual_sizes
 from scd_edge.io.cpu import usable_cores
 from scd_edge.io.files import write_whole
 
 LEAST_ROUNDS, LEAST_TIME_S = 2, 0.15
 
 
-def frame_times_ms(bundle: Bundle, rivals: dict[str, Callable[[], Backend]]) -> dict[str, float]:
+def frame_times_ms(bundle: Bundle, starts: dict[str, Callable[[], Backend]]) -> dict[str, float]:
+    """Each candidate's latency. Candidates are started only if no earlier result is cached."""
     graph = bundle.manifest.sha256[graph_file("cpu", "encoder")]
     machine = platform.node(), platform.machine(), usable_cores()
-    key = graph, bundle.manifest.model.working_side, onnxruntime.__version__, version("openvino")
-    path = cache_folder() / "races" / hashlib.sha256(repr((key, machine)).encode()).hexdigest()[:16]
+    versions = import_onnxruntime().__version__, version("openvino")
+    key = repr((graph, bundle.manifest.model.working_side, versions, machine))
+    path = cache_folder() / "autotune" / hashlib.sha256(key.encode()).hexdigest()[:16]
     with suppress(OSError, ValueError, KeyError, TypeError):
         kept = json.loads(path.read_bytes())
-        return {name: float(kept[name]) for name in rivals}
-    times = {name: _frame_time_ms(start()) for name, start in rivals.items()}
+        return {name: float(kept[name]) for name in starts}
+    times = {name: frame_time_ms(start()) for name, start in starts.items()}
     with suppress(OSError):
         write_whole(path, json.dumps(times).encode())
     return times
 
 
-def _frame_time_ms(backend: Backend) -> float:
-    side = backend.spec.working_side
-    frame = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
-    reference = backend.encode(frame)
+def frame_time_ms(backend: Backend) -> float:
+    """The least time that it takes to encode a 16:9 frame and compare it with a reference."""
+    width, height = usual_sizes(backend.spec.working_side)[0]
+    frame = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+    reference = backend.encode(frame, "before")
     backend.compare(reference, reference)
     times: list[float] = []
     while len(times) < LEAST_ROUNDS or sum(times) < LEAST_TIME_S:

@@ -8,20 +8,19 @@ import numpy as np
 from scd_edge.errors import ModelError
 from scd_edge.inference.bundle import Bundle, Part, Target, encoder_part
 from scd_edge.inference.catalogue import DEFAULT_MODEL, find_bundle
+from scd_edge.inference.known_answer import KnownAnswer
 from scd_edge.inference.spec import Date, ModelSpec, Precision
 from scd_edge.io.cpu import usable_cores
 
-# Far below what rounding to INT8 costs, and far above what a broken kernel gives.
-MIN_KNOWN_ANSWER_OVERLAP = 0.7
-# Back ends that prepare each image size for itself keep this many ready.
-SHAPES_KEPT = 6
+# Back ends that compile for each image size keep this many ready, beside those that were prepared.
+SIZES_KEPT = 6
 
 # (rows, columns, channels). Bits are NumPy arrays; vectors may be arrays that stay on a GPU.
 Grid = Any
 
 
 class Backend(ABC):
-    """Threads may share one."""
+    """A model that is ready to run on one library and device. Threads may share one."""
 
     name: ClassVar[str]
     spec: ModelSpec
@@ -29,7 +28,7 @@ class Backend(ABC):
     bundle: Bundle | None = None  # None for a checkpoint
     target: Target = "cpu"
     device = "CPU"
-    reason = "asked for by name"
+    reason = "asked for by name"  # why this back end was chosen
     warning: str | None = None  # what the user should mend, such as a GPU that is going unused
 
     @abstractmethod
@@ -63,23 +62,23 @@ class Backend(ABC):
 
     def check_against(self, bundle: Bundle) -> None:
         """Refuse to work if this machine does not reproduce the bundle's known answer."""
-        before, after, expected = bundle.known_answer()
-        codes, spec = self.encode(after), self.spec
-        stated = (*(side / spec.cell_px for side in after.shape[:2]), spec.channels)
+        self._require(KnownAnswer.of(bundle), bundle)
+
+    def check_at_size(self, bundle: Bundle, size_wh: tuple[int, int]) -> None:
+        """As `check_against`, for a back end that takes images of this size alone."""
+        self._require(KnownAnswer.at_size(bundle, size_wh), bundle)
+
+    def _require(self, known: KnownAnswer, bundle: Bundle) -> None:
+        codes, spec, (height, width, _) = self.encode(known.after), self.spec, known.after.shape
+        stated = height / spec.cell_px, width / spec.cell_px, spec.channels
         if (*codes.shape[:2], codes.shape[2] * (8 if spec.signature == "bits" else 1)) != stated:
             raise ModelError(f"the manifest in {bundle.folder} is another model's; export it again")
-        found = overlap(self.compare(self.encode(before, "before"), codes), expected)
-        if not found >= MIN_KNOWN_ANSWER_OVERLAP:
+        score = self.compare(self.encode(known.before, "before"), codes)
+        if shortfall := known.shortfall(score):
             raise ModelError(
-                f"{self.name} gives wrong results for {bundle.folder} on this machine (overlap "
-                f"{found:.2f} with the known answer); export it with --precision fp32"
+                f"{self.name} gives wrong results for {bundle.folder} at {width}x{height} on this "
+                f"machine ({shortfall}); export it with --precision fp32, or use another --backend"
             )
-
-
-def overlap(score: np.ndarray, expected: np.ndarray) -> float:
-    """How alike two score maps are: 1 when equal. It is IoU, without a threshold."""
-    # The 1 keeps two all but empty maps from being judged on their noise.
-    return float((np.minimum(score, expected).sum() + 1) / (np.maximum(score, expected).sum() + 1))
 
 
 def threads_for(spec: ModelSpec, jobs: int = 1) -> int:

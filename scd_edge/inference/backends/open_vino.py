@@ -2,14 +2,14 @@
 
 import sys
 import threading
-from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from scd_edge.inference.backends.base import SHAPES_KEPT, Backend, threads_for
-from scd_edge.inference.bundle import Bundle, Part, parts_of
+from scd_edge.inference.backends.base import Backend, threads_for
+from scd_edge.inference.backends.sized import SizedBackend
+from scd_edge.inference.bundle import Bundle, Part, Shape, input_shape, parts_of
 
 CONVERTER = "openvino.tools.ovc"
 
@@ -25,32 +25,21 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
-class OpenVinoBackend(Backend):
+class OpenVinoBackend(SizedBackend):
     name = "openvino"
-    bundle: Bundle
 
     def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
-        self._core, self.bundle = import_openvino().Core(), bundle
-        self.spec = bundle.manifest.model
-        self.precision = bundle.precision("cpu")
+        super().__init__(bundle, "cpu")
+        self._core = import_openvino().Core()
         self._threads = threads or threads_for(self.spec)
-        self._lock = threading.Lock()
-        self._request = lru_cache(len(parts_of(self.spec)) * SHAPES_KEPT)(self._compile)
 
-    def run_encoder(self, image: np.ndarray, part: Part) -> np.ndarray:
-        return self._run(part, image)
+    def compile(self, size_wh: tuple[int, int]) -> Backend:
+        shapes = {part: input_shape(self.spec, part, size_wh) for part in parts_of(self.spec)}
+        return _Requests({part: self._request(part, shape) for part, shape in shapes.items()})
 
-    def run_comparer(self, *grids: np.ndarray) -> np.ndarray:
-        return self._run("comparer", *grids)
-
-    def _run(self, part: Part, *inputs: np.ndarray) -> np.ndarray:
-        with self._lock:
-            request = self._request(part, inputs[0].shape)
-            return request.infer([array[None] for array in inputs], share_inputs=True)[0][0]
-
-    def _compile(self, part: Part, shape: tuple[int, ...]) -> Any:
+    def _request(self, part: Part, shape: Shape) -> Any:
         model = self._core.read_model(self.bundle.graph("cpu", part))
-        model.reshape({port: [1, *shape] for port in model.inputs})
+        model.reshape({port: list(shape) for port in model.inputs})
         config: dict[str, object] = {
             "INFERENCE_NUM_THREADS": self._threads,
             "ENABLE_HYPER_THREADING": True,
@@ -60,3 +49,21 @@ class OpenVinoBackend(Backend):
         if self.precision != "fp16" or part == "comparer":
             config["INFERENCE_PRECISION_HINT"] = "f32"
         return self._core.compile_model(model, "CPU", config).create_infer_request()
+
+
+class _Requests(Backend):
+    """The inference requests of one image size. Each takes one call at a time."""
+
+    def __init__(self, requests: dict[Part, Any]) -> None:
+        self._requests, self._lock = requests, threading.Lock()
+
+    def run_encoder(self, image: np.ndarray, part: Part) -> np.ndarray:
+        return self._run(part, image)
+
+    def run_comparer(self, *grids: np.ndarray) -> np.ndarray:
+        return self._run("comparer", *grids)
+
+    def _run(self, part: Part, *inputs: np.ndarray) -> np.ndarray:
+        batches = [array[None] for array in inputs]
+        with self._lock:
+            return self._requests[part].infer(batches, share_inputs=True)[0][0]

@@ -1,13 +1,14 @@
 """The steps of an export. Nothing reaches its folder until it agrees with PyTorch."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import onnx
 
 from scd_edge.errors import InputError, ModelError
-from scd_edge.inference.backends.onnx_runtime import OnnxRuntimeBackend
+from scd_edge.inference.backends.onnx_runtime import OnnxRuntimeBackend, import_onnxruntime
 from scd_edge.inference.bundle import (
     CALIBRATION_FILE,
     CHECK_FILE,
@@ -15,11 +16,11 @@ from scd_edge.inference.bundle import (
     Part,
     Target,
     graph_file,
-    known_answer_file,
     parts_of,
     write_bundle,
 )
 from scd_edge.inference.catalogue import MANIFEST_FILE
+from scd_edge.inference.known_answer import known_answer_file, usual_sizes
 from scd_edge.inference.spec import Precision
 from scd_edge.learning.export.calibration import Calibration, calibrate, shipped_calibration
 from scd_edge.learning.export.cost import count_cost
@@ -44,7 +45,9 @@ REAL_PAIRS_CHECKED = 8
 
 
 def export(checkpoint: Checkpoint, recipe: ExportRecipe, out: Path, data: Path | None) -> None:
+    """Write the bundle to `out`. `data` holds real images, to calibrate and check it on."""
     require_replaceable(out)
+    import_onnxruntime()  # which the checks need, so fail before the work if it cannot be had
     spec = checkpoint.spec.model_copy(update={"working_side": recipe.imgsz})
     drawn = drawn_pairs(recipe.imgsz)
     real = real_pairs(data, recipe.imgsz) if data else []
@@ -64,7 +67,7 @@ def export(checkpoint: Checkpoint, recipe: ExportRecipe, out: Path, data: Path |
     elif needs_ranges:
         log.info("INT8 ranges from %d images", len(real or drawn))
         calibration = calibrate(checkpoint, bodies, real or drawn)
-    files = bundle_files(checkpoint, bodies, recipe.targets, calibration)
+    files = bundle_files(checkpoint, bodies, recipe.targets, calibration, usual_sizes(recipe.imgsz))
 
     with TemporaryDirectory() as draft:
         write_bundle(Path(draft), spec, recipe.targets, files)
@@ -78,7 +81,9 @@ def bundle_files(
     bodies: dict[Part, onnx.ModelProto],
     targets: dict[Target, Precision],
     calibration: Calibration | None,
+    known_sizes: Iterable[tuple[int, int]] = (),
 ) -> dict[str, bytes]:
+    """Every file but the manifest. At `known_sizes`, engines get an exact answer to meet."""
     files = {
         graph_file(target, part): build_graph(
             bodies[part], part, checkpoint.spec, target, precision, calibration
@@ -89,8 +94,8 @@ def bundle_files(
     if calibration:
         files[CALIBRATION_FILE] = f"{calibration.model_dump_json(indent=1)}\n".encode()
     original, known = TorchBackend(checkpoint), drawn_pairs(KNOWN_ANSWER_SIDE)[0]
-    answer = original.compare_images(known.before, known.after)
-    return files | {CHECK_FILE: known_answer_file(known.before, known.after, answer)}
+    check = known_answer_file(known.before, known.after, original.compare_images, known_sizes)
+    return files | {CHECK_FILE: check}
 
 
 def require_replaceable(out: Path) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scd_edge import hamming
-from scd_edge.inference.backends.base import Backend, overlap
+from scd_edge.inference.backends.base import Backend
+from scd_edge.inference.known_answer import overlap
 from scd_edge.inference.spec import Precision, SignatureKind
 from scd_edge.learning.evaluation.scoring import score_set
 from scd_edge.learning.export.samples import Sample

@@ -1,13 +1,13 @@
 """An FP32 body -> FP16, or explicit INT8 in the form that each target wants."""
 
 import copy
+from typing import Literal
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-from onnxruntime.quantization import CalibrationMethod, QDQQuantizer, QuantType
-from onnxruntime.quantization.calibrate import TensorsData
 
+from scd_edge.inference.backends.onnx_runtime import import_onnxruntime
 from scd_edge.learning.export.calibration import Ranges
 from scd_edge.learning.export.tracing import element_types, exact_nodes
 from scd_edge.learning.models.rounding import round_filters
@@ -69,7 +69,7 @@ def to_cpu_int8(body: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
     return _quantised(
         body,
         ranges,
-        QuantType.QUInt8,
+        "QUInt8",
         CPU_INTEGER_OPERATORS,
         # With 8-bit weights, x86 CPUs without VNNI overflow their 16-bit sums.
         seven_bit_weights=True,
@@ -82,7 +82,7 @@ def to_tensorrt_int8(body: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
     return _quantised(
         body,
         ranges,
-        QuantType.QInt8,
+        "QInt8",
         ["Conv"],
         seven_bit_weights=False,
         options={
@@ -97,11 +97,15 @@ def to_tensorrt_int8(body: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
 def _quantised(
     body: onnx.ModelProto,
     ranges: Ranges,
-    activations: QuantType,
+    activations: Literal["QInt8", "QUInt8"],
     operators: list[str],
     seven_bit_weights: bool,
     options: dict[str, object],
 ) -> onnx.ModelProto:
+    import_onnxruntime()
+    from onnxruntime.quantization import CalibrationMethod, QDQQuantizer, QuantType
+    from onnxruntime.quantization.calibrate import TensorsData
+
     limits = {
         name: (np.array(low, np.float32), np.array(high, np.float32))
         for name, (low, high) in ranges.items()
@@ -111,7 +115,7 @@ def _quantised(
         per_channel=True,
         reduce_range=seven_bit_weights,
         weight_qType=QuantType.QInt8,
-        activation_qType=activations,
+        activation_qType=QuantType[activations],
         tensors_range=TensorsData(CalibrationMethod.MinMax, limits),
         nodes_to_quantize=[],
         nodes_to_exclude=list(exact_nodes(body) | _around_products(body)),

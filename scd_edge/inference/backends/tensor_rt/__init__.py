@@ -1,0 +1,1 @@
+"""The TensorRT back end, which builds engines, caches them and runs them in CUDA graphs."""

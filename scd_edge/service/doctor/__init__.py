@@ -1,0 +1,1 @@
+"""`scd doctor`'s checks: what is installed on this machine, and whether it works."""
