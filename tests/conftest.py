@@ -129,7 +129,7 @@ def page(browser):
     context, faults = browser.new_context(viewport={"width": 1200, "height": 800}), []
     tab = context.new_page()
     tab.on("pageerror", lambda error: faults.append(error))
-    tab.on("dialog", lambda dialog: faults.append(dialog.message))
+    tab.on("dialog", lambda dialog: dialog.type == "confirm" or faults.append(dialog.message))
     yield tab
     context.close()
     assert faults == []

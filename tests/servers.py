@@ -136,7 +136,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         line = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if (status := self.server.hook_status) == 200:
+        status = self.server.hook_status  # or a function of the line
+        if (status := status(line) if callable(status) else status) == 200:
             self.server.posts.append(line | {"login": self.headers["Authorization"]})
         self.reply(status, Content_Length=0, Location="/snapshot.jpg")
 

@@ -2,11 +2,17 @@
 
 import json
 import os
+import re
+import resource
 from pathlib import Path
 
 import pytest
 from commands import refusal
+from media import save_image
 from playwright.sync_api import expect
+from servers import story, wait_until
+
+from scd_edge.io.sources.demo import DemoScene
 
 TOKEN = "a token of some length"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -23,11 +29,30 @@ def pixel(page, x, y):
     return view["x"] + x * view["width"], view["y"] + y * view["height"]
 
 
+def save_mask(page, agree=True):
+    """Drag a privacy mask and save it. Returns the question that the page asked."""
+    asked = []
+
+    def answer(dialog):
+        asked.append(dialog.message)
+        dialog.accept() if agree else dialog.dismiss()
+
+    page.get_by_label("Kind of area").select_option("privacy")
+    page.mouse.move(*pixel(page, 0.1, 0.1))
+    page.mouse.down()
+    page.mouse.move(*pixel(page, 0.3, 0.4), steps=4)
+    page.mouse.up()
+    page.once("dialog", answer)
+    page.get_by_role("button", name="Save").click()
+    return asked[0]
+
+
 def test_a_change_is_seen_waiting_then_open_then_accepted_then_undone(page, watch_yard, peer):
     run, asked = watch_yard("--dwell", 3), []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(run.page)
     expect(page.locator(".status")).to_have_text("No change")
+    expect(page.locator(".pipeline")).to_contain_text("decoding MJPEG in software")
     peer.yard.box = True
     expect(page.locator(".mark")).to_have_text("must stay 3 s")
     expect(page.locator(".mark")).to_have_text("changed")
@@ -65,12 +90,7 @@ def test_areas_are_drawn_with_the_mouse_and_names_stay_text(page, watch_yard, pe
     page.get_by_role("button", name="Save").click()
     expect(page.locator(".editor li")).to_contain_text(MARKUP)
 
-    page.get_by_label("Kind of area").select_option("privacy")
-    page.mouse.move(*pixel(page, 0.1, 0.1))
-    page.mouse.down()
-    page.mouse.move(*pixel(page, 0.3, 0.4), steps=4)
-    page.mouse.up()
-    page.get_by_role("button", name="Save").click()
+    save_mask(page)
     expect(page.locator(".editor li")).to_have_count(2)
     (mask,) = run.cameras()["yard"]["drawn"]["privacy"]
     assert mask[0] + mask[2] == pytest.approx([0.1, 0.1, 0.3, 0.4], abs=0.01)
@@ -130,6 +150,7 @@ def test_bad_requests_get_a_reason_and_change_nothing(watch_yard):
         ("yard/areas", "PUT", {"ignore": [[[0, 0], [2, 0], [1, 1]]]}, 400),
         ("yard/areas", "PUT", {"zone": {}}, 400),
         ("yard/areas", "PUT", [1], 400),
+        ("yard/refused/resend", "POST", {"id": "nothing"}, 400),
         ("shed/reset", "POST", None, 404),
         ("yard/events/nothing/line.jpg", "GET", None, 404),
     ]:
@@ -143,3 +164,89 @@ def test_by_default_each_live_run_gets_a_page_of_its_own_on_loopback(start, peer
     pages = {start("--camera", f"{name}={peer.url}/mjpeg").page for name in "ab"}
     assert len(pages) == 2
     assert all(page.startswith("http://127.0.0.1:") for page in pages)
+
+
+# The brightest pixel in the middle of each picture that the page holds.
+BRIGHTEST = """() => [...document.querySelectorAll("img, .pair:not([hidden]) canvas")].map((it) => {
+  const context = new OffscreenCanvas(20, 20).getContext("2d");
+  if (it.naturalWidth !== 0) context.drawImage(it, 0, 0, 20, 20);
+  const values = [...context.getImageData(8, 8, 6, 8).data];
+  return values[3] ? Math.max(...values.filter((_, index) => index % 4 < 3)) : null;
+})"""
+SET_HIDDEN = """(hidden) => {
+  Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+  document.dispatchEvent(new Event("visibilitychange"));
+}"""
+
+
+def test_a_privacy_mask_is_asked_about_and_reaches_every_tab(page, watch_yard, peer):
+    def shows(tab, condition):
+        wait_until(lambda: all(map(condition, levels := tab.evaluate(BRIGHTEST))) and levels[2:])
+
+    run, caching = watch_yard().shows("clear"), set()
+    peer.yard.box = True
+    run.told("new change")
+    background = page.context.new_page()
+    page.on("response", lambda r: "/api/" in r.url and caching.add(r.headers["cache-control"]))
+    for tab in (background, page):
+        tab.goto(run.page)
+        shows(tab, lambda level: level and level > 80)
+    background.evaluate(SET_HIDDEN, True)  # Playwright keeps every tab visible
+    shows(background, lambda level: level is None)
+    peer.stop()  # so that no newer frame replaces the one on the page
+    run.shows("offline")
+
+    page.get_by_role("button", name="Draw areas").click()
+    assert "cannot be undone" in save_mask(page, agree=False)
+    assert run.cameras()["yard"]["drawn"]["privacy"] == []
+    run.press("yard/areas", "PUT", {"privacy": [[[0.1, 0.1], [1, 0.1], [1, 1], [0.1, 1]]]})
+    background.evaluate(SET_HIDDEN, False)
+    for tab in (page, background):
+        shows(tab, lambda level: level is not None and level < 10)
+    assert caching == {"no-store"}
+    run.kill()  # it may come back with another mask
+    shows(page, lambda level: level is None)
+
+
+def test_refused_events_warnings_and_failed_commands_are_shown(page, watch_yard, peer):
+    peer.hook_status = 422
+    run = watch_yard("--webhook", f"{peer.url}/hook").shows("clear")
+    page.goto(run.page)
+    peer.yard.box = True
+    page.get_by_text("1 event refused and set aside").click()
+    expect(page.locator(".refused li")).to_contain_text('webhook: it answered 422 to "new change"')
+    assert (run.metric("events_refused"), "is set aside" in run.said) == (1, True)
+    peer.hook_status = 503
+    page.get_by_role("button", name="Send again").click()
+    expect(page.locator(".warnings")).to_contain_text("waiting for webhook: it answered 503")
+    peer.hook_status = 200
+    expect(page.locator(".warnings")).to_be_hidden()
+    assert (story(peer.posts), run.metric("events_refused")) == (["new change"], 0)
+
+    peer.hook_status = 400
+    limit = resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE)[1]
+    resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (0, limit))
+    page.get_by_role("button", name="Accept").click()
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("failed.*could not be stored"))
+    expect(page.locator(".warnings")).to_contain_text("its state cannot be written")
+    expect(page.locator(".refused li")).to_contain_text("end change")
+    screenshot(page, "warnings")
+    resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (limit, limit))
+    expect(page.locator(".warnings")).to_be_hidden()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Discard").click()
+    expect(page.locator(".refused")).to_be_hidden()
+    assert run.request("api/cameras/yard/refused") == (200, b"[]")
+
+
+def test_a_dated_folder_shows_dates_and_another_its_own_time(page, start, empty_yard):
+    with_box = DemoScene().draw(11)
+    for folder, name in (("dated", "202403{:02}_120000.png"), ("plain", "{}.png")):
+        Path(folder).mkdir()
+        for day in range(1, 10):
+            save_image(empty_yard if day < 6 else with_box, Path(folder, name.format(day)))
+    run = start("--camera", "dated", "--camera", "plain", "--dwell", 1, "--listen", 0)
+    page.goto(run.page)
+    expect(page.locator(".event .when")).to_have_text(["Since 0:05", re.compile("Mar 6, 2024")])
+    expect(page.locator(".clock")).to_have_text([re.compile("Mar 9, 2024"), "0:08"])
+    assert run.cameras()["dated"]["time_iso"].startswith("2024-03-09T12:00:00")

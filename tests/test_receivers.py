@@ -1,10 +1,13 @@
 """MQTT on a real broker, the webhook, and systemd's socket."""
 
 import json
+import resource
 import socket
 from contextlib import closing
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from commands import patched_run
 from jinja2 import Template
@@ -128,6 +131,78 @@ def test_cameras_and_zones_that_are_gone_leave_home_assistant(start, peer, broke
     assert "shed" in removed
 
 
+def test_the_broker_keeps_nothing_under_a_privacy_mask(start, peer, tmp_path):
+    def retained_columns():
+        """The mean brightness of each tenth of the snapshot that a new subscriber gets."""
+        heard = Listener(broker.port)
+        try:
+            content = wait_until(lambda: heard.on("/snapshot"))[0]
+        finally:
+            heard.client.disconnect()
+        grey = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_GRAYSCALE)
+        return cv2.resize(grey, (10, 1), interpolation=cv2.INTER_AREA)[0]
+
+    def left(share):
+        return [[[0, 0], [share, 0], [share, 1], [0, 1]]]
+
+    broker, source = mosquitto(tmp_path), f"{peer.url}/mjpeg"
+    try:
+        run = start(*write_site(broker, {"yard": source})).shows("clear")
+        peer.yard.box = True
+        assert retained_columns().min() > 30
+        peer.stop()
+        run.press("yard/areas", "PUT", {"privacy": left(0.1)})
+        run.stop()
+        assert list(retained_columns()[:3] < 3) == [True, False, False]
+
+        masked = {"yard": {"source": source, "privacy": left(0.3)}}
+        run = start(*write_site(broker, masked))
+        run.until(lambda: retained_columns()[:3].max() < 3)
+        assert retained_columns()[5:].min() > 30
+
+        # A broker that comes back from its own disk has a copy that is older than the mask.
+        heard = Listener(broker.port)
+        for state in ([], ["--state", "empty"]):
+            run.stop()
+            heard.client.publish("scd/box/yard/snapshot", b"old", 1, True).wait_for_publish(5)
+            wait_until(lambda: heard.last("/snapshot") == b"old")
+            run = start(*write_site(broker, masked), *state)
+            run.until(lambda: heard.last("/snapshot") != b"old")
+            assert heard.last("/snapshot")[:2] == (b"" if state else b"\xff\xd8")
+        heard.client.disconnect()
+    finally:
+        broker.stop()
+
+
+def test_a_mask_reaches_a_broker_that_was_away_and_commands_say_how_they_went(start, peer, broker):
+    run = start(*write_site(broker, {"yard": f"{peer.url}/mjpeg"})).shows("clear")
+    peer.yard.box = True
+    run.told("new change")
+    run.until(lambda: run.metric("events_waiting") == 0)
+    broker.stop()
+    run.press("yard/areas", "PUT", {"privacy": [[[0, 0], [0.3, 0], [0.3, 1], [0, 1]]]})
+    broker.start()
+    heard = broker.listen()
+    content = np.frombuffer(run.until(lambda: heard.last("/snapshot")), np.uint8)
+    assert cv2.imdecode(content, cv2.IMREAD_GRAYSCALE)[:, :100].max() < 5
+
+    device = json.loads(wait_until(lambda: heard.last("/config")))
+
+    def shown(key):
+        part = device["components"][key]
+        value = json.loads(wait_until(lambda: heard.last(part["state_topic"])))
+        return Template(part["value_template"]).render(value_json=value)
+
+    heard.client.publish("scd/box/yard/accept/set", "all")
+    assert (shown("result"), shown("storage")) == ("accept done", "OFF")
+    assert shown("warnings") == "all is well"
+    limit = resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE)[1]
+    resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (0, limit))
+    heard.client.publish("scd/box/yard/undo/set", "PRESS")
+    run.until(lambda: shown("result").startswith("undo failed: ") and shown("storage") == "ON")
+    assert "could not be stored" in shown("result") and "make room" in shown("warnings")
+
+
 def open_mqtt(url):
     receiver = Mqtt(MqttSettings(url=url), Site(name="box", cameras={"yard": "demo"}), [])
     receiver.open()
@@ -212,12 +287,12 @@ def test_systemd_hears_that_it_is_ready_alive_and_stopping(watch_yard, monkeypat
 
 
 def test_a_stalled_camera_stops_the_watchdog_and_fails_the_health_check(watch_yard, monkeypatch):
-    hang = "loop.FIRST_FRAME_STALLED_AFTER_S = 0.3; loop.Camera.see = lambda *_: time.sleep(99)"
+    hang = "camera.STALLED_AFTER_S = 0.3; camera.Monitor.update = lambda *_: time.sleep(99)"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind("notify")
         manager.settimeout(2)
         monkeypatch.setenv("NOTIFY_SOCKET", str(Path("notify").absolute()))
-        run = watch_yard(command=patched_run(f"from scd_edge.watch import loop; {hang}"))
+        run = watch_yard(command=patched_run(f"from scd_edge.service import camera; {hang}"))
         run.until(lambda: run.request("healthz")[0] == 503)
         with pytest.raises(TimeoutError):
             for _ in range(20):

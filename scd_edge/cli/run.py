@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from scd_edge.cli.console import log_in_background
 from scd_edge.cli.options import BACKEND_HELP, MODEL_HELP, ThresholdOption, announce
 from scd_edge.errors import InputError
 from scd_edge.inference.catalogue import DEFAULT_MODEL
@@ -69,6 +70,7 @@ def run(
     from scd_edge.service.config import Site
     from scd_edge.service.site import CameraSpec, Service, check_site
 
+    log_in_background()
     for_all = {
         "dwell": dwell,
         "min_area": min_area,

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
@@ -55,7 +55,6 @@ class Camera:
         )
         self.counts = defaultdict[str, float](int)
         self.failure: BaseException | None = None
-        self.on_news: Callable[[], None] = lambda: None
         self._recorder, self._eraser = Recorder(source, self.monitor, state, limits), Eraser(state)
         self._lock, self._started = threading.RLock(), threading.Event()
         self._time_s = time.monotonic() if source.live else 0.0
@@ -133,6 +132,7 @@ class Camera:
             picture=picture,
             picture_age_s=self._seen_at_s and time.monotonic() - self._seen_at_s,
             date=self._time_s + self.source.origin_s,
+            start=None if self.source.dated else self.source.origin_s,
             drift_xy=scene.drift_xy if scene else (0, 0),
             dwell_s=monitor.settings.dwell,
             configured=self._configured,
@@ -143,6 +143,7 @@ class Camera:
             warnings=[warning for warning in warnings if isinstance(warning, str)],
             working=not (self.stalled or self.failure),
             model=(backend.spec.name, backend.name, backend.precision),
+            decoder=self.source.decoder,
             counts=defaultdict(int, dict(self.source.counts) | dict(self.counts)),
             store_failing=state.database.failing,
         )
@@ -159,7 +160,7 @@ class Camera:
         return content if was_erased or not content else redacted_jpeg(content, areas)
 
     def subscribe(self, receiver: str, wake: threading.Event) -> Outbox:
-        return self._state.add_receiver(receiver, wake)
+        return self._state.add_receiver(receiver, wake, bounded=self.source.live)
 
     def accept(self, change_id: str | None = None) -> None:
         """Make one open change, or all of them, part of the references."""
@@ -243,7 +244,6 @@ class Camera:
 
     def _publish(self) -> None:
         self._shown = self.monitor.report, self.monitor.picture
-        self.on_news()
 
     def _open_changes(self) -> list[StoredEvent]:
         return [event for event in self._state.open.values() if event.line["kind"] == "change"]

@@ -19,6 +19,7 @@ class CameraStatus:
     picture: np.ndarray | None  # the last analysed frame, with privacy masks applied
     picture_age_s: float | None
     date: float  # the Unix time of the last frame
+    start: float | None  # the Unix time that stands for 0:00 of a recording with no dates
     drift_xy: tuple[float, float]  # from the reference's coordinates to the frame's
     dwell_s: float
     configured: Areas  # from the config file
@@ -29,6 +30,7 @@ class CameraStatus:
     warnings: list[str]  # what its user should know or mend
     working: bool  # False if its thread has failed, or is stuck
     model: tuple[str, str, str]  # its name, back end and precision
+    decoder: str | None  # what decodes its video, in words that follow "decoding"
     # "analysed", "changes" and "analysis_s"; a live source's "received", "damaged", "reconnects"
     counts: Mapping[str, float]
     store_failing: bool

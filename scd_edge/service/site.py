@@ -1,6 +1,7 @@
 """All the cameras of one `scd-run`, with the receivers and the page that they share."""
 
 import logging
+import sys
 import threading
 import time
 from collections import Counter
@@ -71,12 +72,12 @@ class Service(ExitStack):
         self.loops: list[Loop] = []
         self._failed: set[str] = set()
         self._databases: list[Database] = []
-        self._dispatchers: list[Dispatcher] = []
+        self._dispatcher = Dispatcher([], [])
         self._page_address: str | None = None
 
     @property
     def has_failed(self) -> bool:
-        return bool(self._failed)
+        return bool(self._failed) or self._dispatcher.has_failed
 
     def prepare(
         self,
@@ -115,8 +116,9 @@ class Service(ExitStack):
 
     def run(self) -> None:
         """Until every source has ended or `stop` is set. A page outlives its recordings."""
-        for thread in (*self._dispatchers, *self.loops):
-            thread.start()
+        self._dispatcher.start()
+        for loop in self.loops:
+            loop.start()
         if self._page_address:
             log.info("live page: %s", self._page_address)
         systemd.notify("READY=1")
@@ -132,6 +134,8 @@ class Service(ExitStack):
                 running[0].join(0.5)
             else:
                 time.sleep(0.5)
+        if not any(camera.source.live for camera in cameras):
+            self._dispatcher.drain(self._stop)
         self._finish()
 
     def _state(self, source: Source, owner: Owner) -> State:
@@ -153,9 +157,9 @@ class Service(ExitStack):
             from scd_edge.service.receivers.mqtt import Mqtt
 
             receivers.append(Mqtt(self._site.mqtt, self._site, cameras))
-        self._dispatchers = [Dispatcher(receiver, cameras) for receiver in receivers]
-        for camera in cameras:
-            camera.on_news = Printer(camera).print_waiting
+        if sys.stdout:  # a closed pipe ends a run that has nobody else to tell
+            receivers.append(Printer(sys.stdout.fileno(), None if receivers else self._stop.set))
+        self._dispatcher = Dispatcher(receivers, cameras)
 
     def _note_failures(self) -> None:
         for camera in (loop.camera for loop in self.loops):
@@ -178,8 +182,7 @@ class Service(ExitStack):
         deadline_s = time.monotonic() + STOP_WITHIN_S
         for loop in self.loops:
             loop.join(max(0, deadline_s - time.monotonic()))
-        for dispatcher in self._dispatchers:
-            dispatcher.finish()
+        self._dispatcher.close()
         for source in live:
             source.wait_until_closed(readers_deadline_s)
         failures = [loop.camera.failure for loop in self.loops if loop.camera.failure]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
+LONGEST_STATE = 255  # characters; Home Assistant shows nothing of a longer one
 ORIGIN = {"name": "scd-edge", "sw_version": version("scd-edge")}
 
 
@@ -34,6 +35,14 @@ def describe_device(
             "availability_mode": "all",
         }
 
+    def text(name: str, subtopic: str, expression: str) -> dict[str, Any]:
+        return {
+            "platform": "sensor",
+            "name": name,
+            "state_topic": f"{topic}/{subtopic}",
+            "value_template": f"{{{{ ({expression})[:{LONGEST_STATE}] }}}}",
+        }
+
     def button(name: str, command: str) -> dict[str, Any]:
         return {"platform": "button", "name": name, "command_topic": f"{topic}/{command}/set"}
 
@@ -47,12 +56,14 @@ def describe_device(
         },
         "tamper": sensor("Tamper", "value_json.tampered", "tamper"),
         "connected": sensor("Connected", "value_json.status != 'offline'", "connectivity"),
-        "status": {
-            "platform": "sensor",
-            "name": "Status",
-            "state_topic": f"{topic}/state",
-            "value_template": "{{ value_json.status }}",
-        },
+        "storage": sensor("Storage", "value_json.store_failing", "problem"),
+        "status": text("Status", "state", "value_json.status"),
+        "warnings": text("Warnings", "state", "value_json.warnings | join('; ') or 'all is well'"),
+        "result": text(
+            "Last command",
+            "result",
+            "value_json.command ~ (' done' if value_json.done else ' failed: ' ~ value_json.error)",
+        ),
         "snapshot": {
             "platform": "image",
             "name": "Last change",

@@ -2,11 +2,14 @@
 
 import json
 import logging
+import math
 import ssl
 import sys
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,16 +20,19 @@ from scd_edge.errors import ScdError
 from scd_edge.io.addresses import short_hash
 from scd_edge.monitor import Report
 from scd_edge.service.config import MqttSettings, Site, topic_name
-from scd_edge.service.protocol import CameraHandle
+from scd_edge.service.protocol import CameraHandle, CameraStatus
 from scd_edge.service.receivers.delivery import DeliveryError
 from scd_edge.service.receivers.home_assistant import describe_device, zone_key
+from scd_edge.service.receivers.snapshot import Snapshot
 from scd_edge.service.store.outbox import Line
 
 log = logging.getLogger(__name__)
 
 KEEPALIVE_S = 20
-CONNECT_WITHIN_S = 3.0
+CONNECT_WITHIN_S, ANSWER_WITHIN_S = 3.0, 10.0
 STATE_EVERY_S = 0.5
+HANG_UPS_ON_A_PICTURE = 2  # one may be chance
+COMMANDS = ("accept", "reset", "undo")
 TAMPERED = ("covered", "blurred", "moved", "frozen")
 
 
@@ -44,6 +50,16 @@ class Mqtt:
         self._connected, self._closed = threading.Event(), threading.Event()
         self._lock = threading.Lock()
         self._retained: dict[str, Any] = {}
+        self._unanswered: dict[str, tuple[Line, paho.MQTTMessageInfo]] = {}
+        self._snapshots = {
+            name: Snapshot(camera, partial(self._retain_snapshot, name))
+            for name, camera in self._cameras.items()
+        }
+        self._masked_left_out = [
+            name for name in self._left_out if site.with_defaults(site.cameras[name]).privacy
+        ]
+        self._connections = 0
+        self._picture_sent_s, self._hang_ups = -math.inf, 0  # in a row, each just after a picture
 
         self._client = client = paho.Client(CallbackAPIVersion.VERSION2)
         password = settings.password.get_secret_value() if settings.password else None
@@ -54,37 +70,43 @@ class Mqtt:
         client.will_set(self._available, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, 15)
         client.on_connect, client.on_message = self._on_connect, self._on_message
-        client.on_disconnect = lambda *_: self._connected.clear()
-        client.on_connect_fail = self._on_connect_fail
+        client.on_disconnect, client.on_connect_fail = self._on_disconnect, self._on_connect_fail
         self._complaint: str | None = None
 
     def open(self) -> None:
         port = self._url.port or (8883 if self._url.scheme == "mqtts" else 1883)
         self._client.connect_async(self._url.hostname or "", port, KEEPALIVE_S)
         self._client.loop_start()
-        threading.Thread(target=self._follow_state, name="mqtt state", daemon=True).start()
+        # A snapshot waits for its camera's disk, which no other camera must.
+        refreshes = [partial(self._refresh, snapshot) for snapshot in self._snapshots.values()]
+        for task in (self._publish_state, *refreshes):
+            threading.Thread(target=self._repeat, args=(task,), name="mqtt", daemon=True).start()
 
     def deliver(self, line: Line) -> None:
         if not self._connected.wait(CONNECT_WITHIN_S):
             raise DeliveryError("there is no connection")
         name = topic_name(line["camera"])
-        # An old change that ends must not replace the newest one's picture.
-        camera = self._cameras.get(name) if line["type"] != "end" else None
-        if camera and (picture := camera.event_picture(line["id"], "after")):
-            self._client.publish(f"{self._topic}/{name}/snapshot", picture, retain=True)
-        message = self._client.publish(f"{self._topic}/events", json.dumps(line), qos=1)
+        earlier, message = self._unanswered.pop(name, (None, None))
+        if earlier is not line or not message:
+            # An old change that ends must not replace the newest one's picture.
+            if name in self._snapshots and line["type"] != "end":
+                self._snapshots[name].show(line["id"], self._connections)
+            message = self._client.publish(f"{self._topic}/events", json.dumps(line), qos=1)
         try:
-            # After a lost connection, paho sends it again by itself.
-            while not message.is_published() and not self._closed.is_set():
-                message.wait_for_publish(1)
+            message.wait_for_publish(ANSWER_WITHIN_S)
+            if message.is_published():
+                return
         except (RuntimeError, ValueError):
             raise DeliveryError("there is no connection") from None
-        if not message.is_published():
-            raise DeliveryError("the broker did not answer")
+        # After a lost connection paho sends it again by itself, so the next try only waits.
+        self._unanswered[name] = line, message
+        raise DeliveryError("the broker does not answer")
 
     def close(self) -> None:
         self._closed.set()
         if self._connected.is_set():
+            for snapshot in self._snapshots.values():
+                self._refresh(snapshot)
             self._publish_state()
             last = self._client.publish(self._available, "offline", qos=1, retain=True)
             with suppress(RuntimeError):
@@ -99,8 +121,19 @@ class Mqtt:
         client.subscribe([(f"{self._topic}/+/+/set", 0), (self._available, 0)])
         if self._discovery:
             client.subscribe([(f"{self._discovery}/{t}", 0) for t in ("status", "device/+/config")])
+        for name in self._masked_left_out:
+            self._retain_snapshot(name, b"")
         self._retained, self._complaint = {}, None
+        self._connections += 1
         self._connected.set()
+
+    def _on_disconnect(self, *_: Any) -> None:
+        self._connected.clear()
+        # A broker hangs up on a packet that is too large, and would do so on every connection.
+        after_picture = time.monotonic() < self._picture_sent_s + 2 * STATE_EVERY_S
+        self._hang_ups = self._hang_ups + 1 if after_picture else 0
+        if self._hang_ups == HANG_UPS_ON_A_PICTURE:
+            log.warning("mqtt: the broker hangs up on snapshots; raise its limit on packet size")
 
     def _on_connect_fail(self, *_: Any) -> None:
         error = sys.exc_info()[1]  # paho does not pass it, but calls this while handling it
@@ -134,18 +167,32 @@ class Mqtt:
 
     def _obey(self, name: str, command: str, payload: str) -> None:
         camera = self._cameras.get(name)
+        if not (camera and command in COMMANDS and payload):
+            return
+        result: dict[str, Any] = {"command": command, "done": True}
         try:
-            if camera and command == "accept":
+            if command == "accept":
                 camera.accept(None if payload in ("PRESS", "all") else payload)
-            elif camera and payload and command in ("reset", "undo"):
+            else:
                 getattr(camera, command)()
         except ScdError as error:
-            log.warning("mqtt: %s", error)
+            log.warning("mqtt: %s of %s failed: %s", command, camera.name, error)
+            result |= {"done": False, "error": str(error)}
+        self._client.publish(f"{self._topic}/{name}/result", json.dumps(result), qos=1)
 
-    def _follow_state(self) -> None:
+    def _repeat(self, task: Callable[[], None]) -> None:
         while not self._closed.wait(STATE_EVERY_S):
             if self._connected.is_set():
-                self._publish_state()
+                task()
+
+    def _refresh(self, snapshot: Snapshot) -> None:
+        snapshot.refresh(self._connections, self._hang_ups < HANG_UPS_ON_A_PICTURE)
+
+    def _retain_snapshot(self, name: str, picture: bytes) -> None:
+        if picture:
+            self._picture_sent_s = time.monotonic()
+        # At QoS 1 paho would send it again after a break, by when it may lack a mask.
+        self._client.publish(f"{self._topic}/{name}/snapshot", picture, qos=0, retain=True)
 
     def _publish_state(self) -> None:
         with self._lock:
@@ -155,9 +202,9 @@ class Mqtt:
                     if topic in self._retained:
                         self._remove_components(topic, self._retained[topic]["components"], device)
                     self._retain(topic, device)
-                self._retain(f"{self._topic}/{name}/state", _state(camera.status().report))
+                self._retain(f"{self._topic}/{name}/state", _state(camera.status()))
             for name in self._left_out:
-                self._retain(f"{self._topic}/{name}/state", _state(Report(blindness="offline")))
+                self._retain(f"{self._topic}/{name}/state", _state(None))
             # Last, so that a state left from the last run is never taken for this one's.
             if not self._closed.is_set():
                 self._retain(self._available, "online")
@@ -205,7 +252,9 @@ class Mqtt:
             self._client.publish(topic, json.dumps(emptied))
 
 
-def _state(report: Report) -> dict[str, Any]:
+def _state(status: CameraStatus | None) -> dict[str, Any]:
+    """A camera that this run does not watch has no status."""
+    report = status.report if status else Report(blindness="offline")
     zones = sorted({zone for change in report.open for zone in change.zones})
     return {
         "status": report.status,
@@ -214,4 +263,6 @@ def _state(report: Report) -> dict[str, Any]:
         "changes": [change.id for change in report.open],
         "zones": zones,
         "zone_keys": [zone_key(zone) for zone in zones],
+        "store_failing": bool(status and status.store_failing),
+        "warnings": status.warnings if status else [],
     }

@@ -2,37 +2,61 @@
 
 import errno
 import json
-import sys
+import logging
+import os
+import select
 import threading
+from collections.abc import Callable
 
-from scd_edge.service.protocol import CameraHandle
-from scd_edge.service.store.outbox import Line
+from scd_edge.service.receivers.delivery import ClosedError, DeliveryError
+from scd_edge.service.store.outbox import LATE_AFTER_S, Line
 from scd_edge.service.wording import elapsed
+
+log = logging.getLogger(__name__)
 
 VERBS = {"new": "CHANGE", "update": "grown"}
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_stdout_lock = threading.Lock()
 
 
 class Printer:
-    """Stdout has an outbox like any receiver, so a line that a kill cut off comes at next start."""
+    """It bypasses `sys.stdout`, whose lock a stalled write would hold while Python exits."""
 
-    def __init__(self, camera: CameraHandle) -> None:
-        self._outbox = camera.subscribe("stdout", threading.Event())
+    name = "stdout"
 
-    def print_waiting(self) -> None:
-        while line := self._outbox.first():
-            text = _in_words(line) if sys.stdout.isatty() else json.dumps(line)
+    def __init__(self, descriptor: int, on_closed: Callable[[], None] | None) -> None:
+        self._descriptor, self._on_closed = descriptor, on_closed
+        self._lock = threading.Lock()
+        self._begun: Line | None = None  # a line that a full disk cut off
+        self._unwritten = b""
+
+    def open(self) -> None:
+        """It is open already."""
+
+    def deliver(self, line: Line) -> None:
+        text = _in_words(line) if os.isatty(self._descriptor) else json.dumps(line)
+        with self._lock:
             try:
-                with _stdout_lock:
-                    sys.stdout.flush()  # fails again while a line is stuck in the buffer
-                    sys.stdout.write(f"{text}\n")
-                    sys.stdout.flush()
+                self._write_rest()
+                if self._begun is not line:
+                    self._begun, self._unwritten = line, f"{text}\n".encode(errors="replace")
+                    self._write_rest()
+                self._begun = None
             except OSError as error:
                 if error.errno in DISK_FULL:
-                    return
-                raise
-            self._outbox.delivered()
+                    raise DeliveryError("its disk is full") from None
+                if self._on_closed:
+                    self._on_closed()
+                raise ClosedError("it has been closed") from None
+
+    def close(self) -> None:
+        """It stays open."""
+
+    def _write_rest(self) -> None:
+        while self._unwritten:
+            if not select.select([], [self._descriptor], [], LATE_AFTER_S)[1]:
+                log.warning("stdout is not being read; its events wait")
+                select.select([], [self._descriptor], [])
+            self._unwritten = self._unwritten[os.write(self._descriptor, self._unwritten) :]
 
 
 def _in_words(line: Line) -> str:

@@ -56,8 +56,8 @@ class State:
         ]
         self._recoveries = 0
 
-    def add_receiver(self, receiver: str, wake: threading.Event) -> Outbox:
-        self.outboxes[receiver] = Outbox(self.database, receiver, wake)
+    def add_receiver(self, receiver: str, wake: threading.Event, bounded: bool) -> Outbox:
+        self.outboxes[receiver] = Outbox(self.database, receiver, wake, bounded)
         return self.outboxes[receiver]
 
     def latest(self, count: int) -> list[StoredEvent]:

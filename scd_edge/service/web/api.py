@@ -8,18 +8,21 @@ from typing import Any
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from scd_edge.errors import InputError, StoreError
-from scd_edge.io.settings import checked
+from scd_edge.io.settings import Settings, checked
+from scd_edge.monitor.areas import redacted
 from scd_edge.monitor.packing import to_jpeg
 from scd_edge.monitor.settings import Areas
 from scd_edge.service.config import topic_name
 from scd_edge.service.protocol import CameraHandle
+from scd_edge.service.store.outbox import Outbox
 from scd_edge.service.web.metrics import metrics_response
+from scd_edge.service.wording import iso_date
 
 STATIC = Path(__file__).parent / "static"
 EVENTS_SHOWN = 200
@@ -30,6 +33,10 @@ class _Json(JSONResponse):
         return json.dumps(content).encode()  # escaped, since a file's name may not be valid text
 
 
+class _Choice(Settings):
+    id: str | None = None  # one event's, or None for all
+
+
 def create_app(box: str, handles: Sequence[CameraHandle]) -> Starlette:
     cameras = {topic_name(camera.name): camera for camera in handles}
 
@@ -38,7 +45,8 @@ def create_app(box: str, handles: Sequence[CameraHandle]) -> Starlette:
             raise HTTPException(404, "there is no such camera; see /api/cameras")
         return cameras[request.path_params["camera"]]
 
-    def list_cameras(_: Request) -> Response:
+    # Those that never wait are async, so that a busy disk cannot take all of their threads.
+    async def list_cameras(_: Request) -> Response:
         listed = [_describe(key, camera) for key, camera in cameras.items()]
         return _Json({"name": box, "cameras": listed})
 
@@ -47,8 +55,18 @@ def create_app(box: str, handles: Sequence[CameraHandle]) -> Starlette:
         return _Json([e.line | {"since": e.since, "ended": e.ended} for e in events])
 
     def frame(request: Request) -> Response:
-        picture = camera_of(request).status().picture
-        return _jpeg(None if picture is None else to_jpeg(picture))
+        status = camera_of(request).status()
+        picture = status.picture  # while a mask is being saved, it may not have that one yet
+        return _jpeg(picture is not None and to_jpeg(redacted(picture, status.areas)))
+
+    def list_refused(request: Request) -> Response:
+        return _Json(
+            [
+                {"receiver": name, "refusal": entry.refusal, "line": entry.line}
+                for name, outbox in camera_of(request).outboxes.items()
+                for entry in outbox.refused()
+            ]
+        )
 
     def event_picture(request: Request) -> Response:
         which = request.path_params["which"]
@@ -66,12 +84,14 @@ def create_app(box: str, handles: Sequence[CameraHandle]) -> Starlette:
 
         return endpoint
 
-    def health(_: Request) -> Response:
+    async def health(_: Request) -> Response:
         working = all(camera.status().working for camera in handles)
         return _Json({"working": working}, 200 if working else 503)
 
     accept = command(lambda camera, request, _: camera.accept(request.path_params["id"]))
     draw = command(lambda camera, _, body: camera.set_areas(checked(Areas, body, "the request")))
+    resend = command(lambda camera, _, body: _for_refused(Outbox.resend, camera, body))
+    discard = command(lambda camera, _, body: _for_refused(Outbox.discard, camera, body))
     of_camera = [
         Route("/frame.jpg", frame),
         Route("/events", list_events),
@@ -80,6 +100,9 @@ def create_app(box: str, handles: Sequence[CameraHandle]) -> Starlette:
         Route("/reset", command(lambda camera, *_: camera.reset()), methods=["POST"]),
         Route("/undo", command(lambda camera, *_: camera.undo()), methods=["POST"]),
         Route("/areas", draw, methods=["PUT"]),
+        Route("/refused", list_refused),
+        Route("/refused/resend", resend, methods=["POST"]),
+        Route("/refused/discard", discard, methods=["POST"]),
     ]
     routes = [
         Route("/healthz", health),
@@ -89,9 +112,20 @@ def create_app(box: str, handles: Sequence[CameraHandle]) -> Starlette:
         Route("/", lambda _: FileResponse(STATIC / "index.html")),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
-    return Starlette(
-        routes=routes, exception_handlers={InputError: _refuse, HTTPException: _refuse}
-    )
+    handlers = dict.fromkeys((InputError, HTTPException, ClientDisconnect), _refuse)
+    return Starlette(routes=routes, exception_handlers=handlers)
+
+
+def _for_refused(
+    act: Callable[[Outbox, list[str] | None], None], camera: CameraHandle, body: Any
+) -> None:
+    id_, outboxes = checked(_Choice, body, "the request").id, camera.outboxes.values()
+    if not any(id_ in (None, entry.event) for outbox in outboxes for entry in outbox.refused()):
+        raise InputError(f"{camera.name} has no such refused event; it may have been sent already")
+    for outbox in outboxes:
+        act(outbox, None if id_ is None else [id_])
+    if camera.status().store_failing:
+        raise StoreError("this is in effect, but could not be stored; make room on the disk")
 
 
 def _describe(key: str, camera: CameraHandle) -> dict[str, Any]:
@@ -101,6 +135,8 @@ def _describe(key: str, camera: CameraHandle) -> dict[str, Any]:
         "name": camera.name,
         "status": status.report.status,
         "time": status.date,
+        "time_iso": iso_date(status.date) if status.start is None else None,
+        "start": status.start,
         "frames": status.counts["analysed"],
         "revision": status.revision,
         "dwell": status.dwell_s,
@@ -108,7 +144,20 @@ def _describe(key: str, camera: CameraHandle) -> dict[str, Any]:
         "pending": status.report.pending,
         "drift": status.drift_xy,
         "undo": status.undo,
+        "model": dict(zip(("name", "backend", "precision"), status.model, strict=True)),
+        "decoder": status.decoder,
         "warnings": status.warnings,
+        "receivers": [
+            {
+                "name": name,
+                "waiting": len(outbox),
+                "late": outbox.is_late,
+                "trouble": outbox.trouble,
+                "refused": len(outbox.refused()),
+                "dropped": outbox.dropped,
+            }
+            for name, outbox in camera.outboxes.items()
+        ],
         "configured": status.configured.model_dump(),
         "drawn": status.drawn.model_dump(),
     }

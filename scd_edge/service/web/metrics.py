@@ -22,6 +22,10 @@ COUNTERS: dict[str, tuple[str, Figure]] = {
     "reconnects": ("Attempts to connect again", lambda c: c.status().counts["reconnects"]),
     "analysis_seconds": ("Time spent analysing frames", lambda c: c.status().counts["analysis_s"]),
     "changes": ("Changes announced", lambda c: c.status().counts["changes"]),
+    "events_dropped": (
+        "Events that a full outbox dropped",
+        lambda c: sum(outbox.dropped for outbox in c.outboxes.values()),
+    ),
 }
 GAUGES: dict[str, tuple[str, Figure]] = {
     "open_changes": ("Changes that are open", lambda c: len(c.status().report.open)),
@@ -29,6 +33,10 @@ GAUGES: dict[str, tuple[str, Figure]] = {
     "events_waiting": (
         "Events that a receiver has yet to get",
         lambda c: sum(map(len, c.outboxes.values())),
+    ),
+    "events_refused": (
+        "Events that a receiver refused, and that are set aside",
+        lambda c: sum(len(outbox.refused()) for outbox in c.outboxes.values()),
     ),
     "store_failing": ("1 while the store cannot be written", lambda c: c.status().store_failing),
     "free_bytes": ("Free space beside the store", lambda c: c.free_bytes()),

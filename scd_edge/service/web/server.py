@@ -12,6 +12,7 @@ from scd_edge.errors import InputError
 from scd_edge.service.config import Site, WebSettings
 from scd_edge.service.protocol import CameraHandle
 from scd_edge.service.web.api import create_app
+from scd_edge.service.web.connections import Connection, QueueingServer
 from scd_edge.service.web.guard import Guard
 
 LOOPBACK, USUAL_PORT = "127.0.0.1", 8654
@@ -44,6 +45,7 @@ class Server:
         token = site.web.token.get_secret_value() if site.web.token else None
         config = uvicorn.Config(
             Guard(create_app(site.name, cameras), token, host),
+            http=Connection,
             log_config=None,
             log_level="error",
             access_log=False,
@@ -53,7 +55,7 @@ class Server:
             proxy_headers=False,
             timeout_graceful_shutdown=2,
         )
-        self._server = uvicorn.Server(config)
+        self._server = QueueingServer(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
 
     def __enter__(self) -> "Server":

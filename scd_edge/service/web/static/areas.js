@@ -1,9 +1,12 @@
 // Zones, ignore masks and privacy masks: shown over the picture, and drawn with mouse or finger.
 
-import { command, element } from "./page.js";
+import { command, element, request } from "./page.js";
 
 const KINDS = { zones: "Zone", ignore: "Ignored area", privacy: "Privacy mask" };
 const LEAST_DRAG = 0.02;
+const ERASE_QUESTION =
+  "Save this privacy mask? What it covers is erased from all of this camera's stored pictures " +
+  "and history. This cannot be undone, even by removing the mask.";
 
 export class AreaEditor {
   constructor(card, path) {
@@ -106,25 +109,39 @@ export class AreaEditor {
 
   async save() {
     const { zone, dwell } = this.form.elements;
-    const { drawn } = this.camera;
     const kind = this.kind.value;
+    if (kind === "privacy" && !confirm(ERASE_QUESTION)) return;
     const named = { points: this.draft, dwell: dwell.value === "" ? null : Number(dwell.value) };
-    const grown =
-      kind === "zones" ? { ...drawn.zones, [zone.value]: named } : [...drawn[kind], this.draft];
-    if (await command(this.path, "PUT", { ...drawn, [kind]: grown })) {
-      zone.value = dwell.value = "";
-      this.setDraft([]);
-    }
+    const { draft } = this;
+    this.setDraft([]);
+    const erasing = this.form.querySelector(".erasing");
+    erasing.hidden = kind !== "privacy";
+    const isDone = await this.change((drawn) => {
+      if (kind === "zones") drawn.zones = { ...drawn.zones, [zone.value]: named };
+      else drawn[kind].push(draft);
+    });
+    erasing.hidden = true;
+    if (isDone) zone.value = dwell.value = "";
+    else this.setDraft(draft);
   }
 
-  listItem({ origin, kind, name }) {
+  // It starts from the server's areas, for another tab may have added a mask since the last poll.
+  change(alter) {
+    return command(this.path, "PUT", async () => {
+      const { cameras } = await (await request("api/cameras")).json();
+      const { drawn } = cameras.find((camera) => camera.key === this.camera.key);
+      alter(drawn);
+      return drawn;
+    });
+  }
+
+  listItem({ origin, kind, name, points }) {
     const text = kind === "zones" ? `${KINDS[kind]}: ${name}` : KINDS[kind];
-    const remove = () => {
-      const drawn = structuredClone(this.camera.drawn);
-      if (kind === "zones") delete drawn.zones[name];
-      else drawn[kind].splice(Number(name), 1);
-      command(this.path, "PUT", drawn);
-    };
+    const remove = () =>
+      this.change((drawn) => {
+        if (kind === "zones") delete drawn.zones[name];
+        else drawn[kind] = drawn[kind].filter((area) => `${area}` !== `${points}`);
+      });
     const action =
       origin === "drawn"
         ? element("button", { type: "button", textContent: "Remove", onclick: remove })

@@ -1,7 +1,8 @@
 // One camera: its picture, with its changes and areas drawn on it, and its buttons.
 
 import { AreaEditor } from "./areas.js";
-import { command, element, fromTemplate, percent, request, setPill } from "./page.js";
+import { Background, command, element, fromTemplate, percent, request, setPill, when } from "./page.js";
+import { Warnings } from "./warnings.js";
 
 const SEEING = {
   clear: ["No change", "green"],
@@ -23,6 +24,9 @@ export class CameraCard {
     this.root = fromTemplate("camera");
     this.path = `api/cameras/${camera.key}`;
     this.editor = new AreaEditor(this.root, this.path);
+    this.warnings = new Warnings(this.root, this.path);
+    this.loading = new Background();
+    this.drops = 0;
     this.part("h2").textContent = camera.name;
     this.part(".undo").onclick = () => command(`${this.path}/undo`);
     this.part(".reset").onclick = () => command(`${this.path}/reset`);
@@ -33,21 +37,25 @@ export class CameraCard {
     return this.root.querySelector(selector);
   }
 
-  async show(camera) {
+  show(camera) {
     const isWaiting = camera.status === "clear" && camera.pending.length;
     const [text, tone] = isWaiting
       ? ["Waiting", "amber"]
       : (SEEING[camera.status] ?? [`Cannot see: ${camera.status}`, "amber"]);
     this.setStatus(text, tone, BLIND[camera.status]);
     Object.assign(this.part(".undo"), { hidden: !camera.undo, textContent: `Undo ${camera.undo}` });
+    this.part(".clock").textContent = camera.frames ? when(camera.time, camera.start) : "";
+    this.part(".pipeline").textContent = pipeline(camera);
     this.editor.show(camera);
+    this.warnings.show(camera);
     this.part(".marks").replaceChildren(
       ...this.editor.zoneLabels().map(([name, box]) => mark(box, "blue", name)),
       ...camera.pending.map((box) => mark(box, "amber", `must stay ${camera.dwell} s`)),
       ...camera.open.map((change) => mark(change.box, "red", "changed")),
     );
-    if (camera.frames && camera.frames !== this.frames) await this.loadPicture();
-    this.frames = camera.frames;
+    if (camera.frames && camera.frames !== this.frames) {
+      this.loading.run(() => this.loadPicture(camera.frames));
+    }
   }
 
   showUnreachable() {
@@ -59,12 +67,30 @@ export class CameraCard {
     Object.assign(this.part(".veil"), { hidden: !veil, textContent: veil ?? "" });
   }
 
-  async loadPicture() {
-    const picture = this.part("img");
+  async loadPicture(frames) {
+    const { drops } = this;
     const blob = await (await request(`${this.path}/frame.jpg`)).blob();
+    if (drops !== this.drops) return; // it may be older than a privacy mask
+    const picture = this.part("img");
     URL.revokeObjectURL(picture.src);
     picture.src = URL.createObjectURL(blob);
+    this.frames = frames;
   }
+
+  dropPicture() {
+    const picture = this.part("img");
+    // The view keeps its shape, so that areas stay in place.
+    if (picture.naturalWidth) picture.style.aspectRatio = `auto ${picture.naturalWidth / picture.naturalHeight}`;
+    URL.revokeObjectURL(picture.src);
+    picture.removeAttribute("src");
+    this.frames = null;
+    this.drops += 1;
+  }
+}
+
+function pipeline({ model, decoder }) {
+  const inference = `${model.name} (${model.precision}) on ${model.backend}`;
+  return decoder ? `${inference}, decoding ${decoder}` : inference;
 }
 
 function mark([x0, y0, x1, y1], tone, label) {

@@ -1,6 +1,6 @@
 // Events as cards with their pictures, and as bars on a timeline.
 
-import { command, element, fromTemplate, percent, request, setPill, when } from "./page.js";
+import { Refusal, command, element, fromTemplate, percent, request, setPill, when } from "./page.js";
 
 const CARDS_AT_A_TIME = 12;
 const OUTCOMES = { restored: "Restored", accepted: "Accepted", reset: "Reset", unwatched: "Masked" };
@@ -27,11 +27,22 @@ export function showEvents(events) {
   document.querySelector("#older").hidden = shown.length === events.length;
 }
 
+// The next `showEvents` makes these cards afresh.
+export function dropEventPictures(key) {
+  for (const card of cards.values()) {
+    if (card.key !== key) continue;
+    card.version = null;
+    // A picture that is still on its way lands on the old canvas.
+    for (const canvas of card.root.querySelectorAll("canvas")) canvas.replaceWith(element("canvas"));
+  }
+}
+
 function card(event) {
   const version = `${event.type} ${event.time}`;
   if (cards.get(event.id)?.version === version) return cards.get(event.id).root;
   const root = Object.assign(fromTemplate("event"), { id: `event-${event.id}` });
-  cards.set(event.id, { version, root });
+  const made = { version, root, key: event.key };
+  cards.set(event.id, made);
   const path = `api/cameras/${event.key}/events/${event.id}`;
   const isChange = event.kind === "change";
   const subject = isChange ? event.zones.join(", ") : event.state;
@@ -44,7 +55,9 @@ function card(event) {
   accept.hidden = !isChange || Boolean(event.ended);
   accept.onclick = () => command(`${path}/accept`);
   for (const which of isChange ? ["before", "after"] : []) {
-    drawCrop(root.querySelector(`.${which}`), `${path}/${which}.jpg`, event.box).catch(console.warn);
+    drawCrop(root.querySelector(`.${which}`), `${path}/${which}.jpg`, event.box).catch((error) => {
+      if (!(error instanceof Refusal)) made.version = null;
+    });
   }
   return root;
 }
@@ -69,8 +82,8 @@ export function drawTimeline(cameras, events) {
   const timeline = document.querySelector("#timeline");
   const period = Number(timeline.querySelector("select").value);
   // A recording's own dates may lie in the past, or run ahead of the clock.
-  const end = Math.max(...cameras.map((camera) => camera.time));
-  const state = JSON.stringify([period, Math.floor(end / 5), cameras.map((c) => c.revision)]);
+  const { time: end, start } = cameras.reduce((a, b) => (b.time > a.time ? b : a));
+  const state = JSON.stringify([period, Math.floor(end / 5), events.map((e) => [e.id, e.ended])]);
   if (state === timelineShown) return;
   timelineShown = state;
   const place = (time) => Math.min(1, Math.max(0, 1 - (end - time) / period));
@@ -87,7 +100,7 @@ export function drawTimeline(cameras, events) {
     return [element("div", {}, name), element("div", { className: "lane" }, ...own.map(bar))];
   });
   timeline.querySelector(".lanes").replaceChildren(...lanes);
-  const ends = [end - period, end].map((time) => element("span", {}, when(time)));
+  const ends = [end - period, end].map((time) => element("span", {}, start !== null && time < start ? "" : when(time, start)));
   timeline.querySelector(".axis").replaceChildren(...ends);
 }
 
@@ -95,6 +108,6 @@ function tone(event) {
   return event.kind === "change" ? "red" : "amber";
 }
 
-function span(event) {
-  return event.ended ? `${when(event.since)} to ${when(event.ended)}` : `Since ${when(event.since)}`;
+function span({ since, ended, start }) {
+  return ended ? `${when(since, start)} to ${when(ended, start)}` : `Since ${when(since, start)}`;
 }
