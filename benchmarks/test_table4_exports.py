@@ -1,6 +1,6 @@
 """Table 4 in full: every model, exported on the spot for each back end and precision.
 
-Models that ship no weights are timed with random ones.
+Models that ship no weights, or whose backbone cannot be fetched, are timed with random ones.
 """
 
 import copy
@@ -13,10 +13,11 @@ import pytest
 import table4
 import torch
 
+from scd_edge import ModelError
 from scd_edge.inference.backends import BUNDLE_BACKENDS
 from scd_edge.inference.backends.onnx_runtime import OnnxRuntimeBackend, has_cuda
 from scd_edge.inference.bundle import Bundle, write_bundle
-from scd_edge.inference.catalogue import find_weights, shipped_weights
+from scd_edge.inference.catalogue import find_weights
 from scd_edge.learning.export.calibration import calibrate, shipped_calibration
 from scd_edge.learning.export.cost import count_cost
 from scd_edge.learning.export.exporter import bundle_files
@@ -40,14 +41,14 @@ RUNNERS = [
 class Model:
     def __init__(self, name, folder):
         self._folder, self._bodies, self._latest = folder, None, {}
-        trained = name in shipped_weights()
-        self.checkpoint = (
-            load_checkpoint(find_weights(name)) if trained else untrained_checkpoint(name)
-        )
+        try:
+            self.checkpoint = load_checkpoint(find_weights(name))
+        except ModelError:
+            self.checkpoint = untrained_checkpoint(name)
         self.row = table4.row_of(name, self.checkpoint.spec)
         cost = count_cost(self.checkpoint.network, self.row.side)
         self.row.parameters_m, self.row.gmac = cost.parameters / 1e6, cost.macs / 1e9
-        if trained and os.environ.get("SCD_DATA"):
+        if self.row.trained and os.environ.get("SCD_DATA"):
             pairs = labelled_pairs(Path(os.environ["SCD_DATA"]) / "test/tsunami", self.row.side)
             self.row.tsunami_f1 = collect_answers(TorchBackend(self.checkpoint), pairs).f1
 
