@@ -1,3 +1,4 @@
+import json
 import os
 import shlex
 from importlib.util import find_spec
@@ -14,7 +15,7 @@ from scd_edge.io.sources.demo import DemoScene
 
 NEED_THE_EXTRAS = [
     *("adapt_command", "backends", "engine_builds", "export_command", "graph_check", "lswvanet"),
-    *("paper_models", "paper_networks", "tensorrt", "train_command"),
+    *("paper_models", "paper_networks", "render", "tensorrt", "train_command"),
 ]
 collect_ignore = [] if find_spec("torch") else [f"test_{name}.py" for name in NEED_THE_EXTRAS]
 
@@ -46,6 +47,27 @@ def real_data():
     if not os.environ.get("SCD_DATA"):
         pytest.skip("SCD_DATA does not name the folder of real images and clips")
     return Path(os.environ["SCD_DATA"]).resolve()
+
+
+def render(tmp_path_factory, *options):
+    if not find_spec("mitsuba"):
+        pytest.skip("scd render needs the train extra")
+    out = tmp_path_factory.mktemp("rendered")
+    succeed("scd", "render", "--out", out, "--width", 256, *options)
+    return out
+
+
+@pytest.fixture(scope="session")
+def rendered_pairs(tmp_path_factory):
+    """Labelled pairs in `changed/` and `unchanged/`, which need no SCD_DATA."""
+    return render(tmp_path_factory, "--scenes", 0, "--test-scenes", 8) / "test"
+
+
+@pytest.fixture(scope="session")
+def rendered_day(tmp_path_factory):
+    """A clip of 24 hours, and the truth about it."""
+    days = render(tmp_path_factory, "--days", 1, "--frame-every", 600) / "days"
+    return days / "0000.mp4", json.loads((days / "events.json").read_text())["0000.mp4"]
 
 
 @pytest.fixture(scope="session")

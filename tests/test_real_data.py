@@ -1,6 +1,7 @@
 """The shipped model's promises, on public images and clips that it was not trained on."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -54,15 +55,21 @@ def test_each_labelled_event_is_reported_and_nothing_else(real_data, clip):
     assert left == []
 
 
+@pytest.fixture
+def long_clip(request):
+    """Memory hardly depends on what a clip shows, so a rendered one does where no real one is."""
+    if os.environ.get("SCD_DATA"):
+        return request.getfixturevalue("real_data") / "clips/visitors.mp4"
+    return request.getfixturevalue("rendered_day")[0]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
-def test_watching_a_clip_stays_under_300_mb(real_data):
+def test_watching_a_clip_stays_under_300_mb(long_clip):
     # A child's peak starts at its parent's, so a small process has to stand between.
     measure = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    run = command_line(
-        "scd-run", "--camera", real_data / "clips/visitors.mp4", "--save-video", "a.mp4"
-    )
+    run = command_line("scd-run", "--camera", long_clip, "--save-video", "a.mp4")
     kilobytes = subprocess.check_output([sys.executable, "-c", measure, *run]).split()[-1]
     assert 50e6 < int(kilobytes) * 1024 < 300e6

@@ -57,7 +57,9 @@ def starved_h264(pair: Pair, rng: Generator) -> Pair:
     """As two key frames, or with the second predicted from the first, which leaves ghosts."""
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
     assert isinstance(encoder, av.VideoCodecContext) and isinstance(decoder, av.VideoCodecContext)
-    encoder.width, encoder.height = size_of(pair.mask)
+    width, height = size_of(pair.mask)
+    padding = (0, height % 2), (0, width % 2), (0, 0)  # H.264 takes only even sides
+    encoder.width, encoder.height = width + width % 2, height + height % 2
     encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 25)
     encoder.thread_count = decoder.thread_count = 1
     encoder.options = {
@@ -65,11 +67,12 @@ def starved_h264(pair: Pair, rng: Generator) -> Pair:
         **{"qp": str(rng.integers(*H264_QUANTISER)), "g": str(rng.integers(1, 3))},
     }
     frames = [
-        av.VideoFrame.from_ndarray(image, format="rgb24") for image in (pair.before, pair.after)
+        av.VideoFrame.from_ndarray(np.pad(image, padding, "edge"), format="rgb24")
+        for image in (pair.before, pair.after)
     ]
     packets = [packet for frame in (*frames, None) for packet in encoder.encode(frame)]
     before, after = (
-        frame.to_ndarray(format="rgb24")
+        frame.to_ndarray(format="rgb24")[:height, :width]
         for packet in (*packets, None)
         for frame in decoder.decode(packet)
     )

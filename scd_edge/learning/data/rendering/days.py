@@ -20,7 +20,8 @@ from numpy.random import Generator
 from scd_edge.learning.data.lens import Clock, with_drops, with_web
 from scd_edge.learning.data.rendering.lighting import Light, Wind, grainy, lit
 from scd_edge.learning.data.rendering.materials import Palette, one_of
-from scd_edge.learning.data.rendering.script import Script
+from scd_edge.learning.data.rendering.pairs import LEAST_CONTRAST
+from scd_edge.learning.data.rendering.script import Event, Script
 from scd_edge.learning.data.rendering.shots import SUNS, Shot, to_levels
 from scd_edge.learning.data.rendering.stage import Stage, Thing, View
 from scd_edge.learning.data.rendering.states import new_stage, towards_sun
@@ -57,23 +58,28 @@ class Day:
         self._has_wet_lens = rng.random() < WET_LENS_SHARE
         self._has_web = not is_indoors and rng.random() < WEB_SHARE
         self._traffic, self._quantiser = rng.uniform(0.02, 0.5), int(rng.integers(*QUANTISER))
-        self._view = lru_cache(maxsize=1)(self._new_view)
-        self._sun = lru_cache(maxsize=2)(self._new_sun)
+        self._faint: set[Event] = set()
 
-    def truth(self) -> dict[str, Any]:
-        found = [event.to_dict(self._frame_s, self._count) for event in self._script.events]
-        return {
+    def rendered(self) -> tuple[bytes, dict[str, Any]]:
+        """Its MP4, and its entry in `events.json`."""
+        video = self._video()
+        events, people, faint = [], [], []
+        for event in self._script.events:
+            kind = people if event.label == "person" else faint if event in self._faint else events
+            kind.append(event.to_dict(self._frame_s, self._count))
+        return video, {
             "dwell": self._dwell_s,
-            "events": [event for event in found if event["label"] != "person"],
-            "optional": [],
-            "people": [event for event in found if event["label"] == "person"],
+            "events": events,
+            "optional": [event["point"] for event in faint],
+            "faint": faint,
+            "people": people,
             "place": self._stage.place.kind,
             "starts_at": f"{self._start_s // HOUR_S:02}:00",
             "duration": self._count * self._frame_s,
             "frame_every": self._frame_s,
         }
 
-    def video(self) -> bytes:
+    def _video(self) -> bytes:
         """An MP4 whose time stamps are the day's real times."""
         options = {"preset": "superfast", "tune": "zerolatency", "g": str(KEY_FRAME_EVERY)}
         with av.open(content := io.BytesIO(), "w", format="mp4") as container:
@@ -81,8 +87,9 @@ class Day:
                 "libx264", Fraction(1, self._frame_s), options | {"qp": str(self._quantiser)}
             )
             assert isinstance(stream, av.VideoStream)
-            stream.width, stream.height = self._stage.camera.size_wh
-            stream.codec_context.thread_count = 1  # or the bytes depend on the machine's cores
+            encoder = stream.codec_context
+            encoder.width, encoder.height = self._stage.camera.size_wh
+            encoder.thread_count = 1  # or the bytes depend on the machine's cores
             for number, image in enumerate(self._frames()):
                 planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
                 frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
@@ -92,8 +99,9 @@ class Day:
         return content.getvalue()
 
     def _frames(self) -> Iterator[np.ndarray]:
-        rng, last_setting, last_lit = self._rng, None, None
+        rng, last_setting, last_lit, still = self._rng, None, None, None
         follow = min(1, self._frame_s / LIGHT_FOLLOWS_IN_S)
+        view_of, sun_of = lru_cache(1)(self._view), lru_cache(len(SUNS))(self._sun)
         for number in range(self._count):
             time_s = self._start_s + number * self._frame_s
             things, switches = self._script.things_at(number), self._weather.switches(time_s)
@@ -101,11 +109,16 @@ class Day:
             if is_sudden or time_s // RELIGHT_EVERY_S != last_lit:
                 last_setting, last_lit = (things, switches), time_s // RELIGHT_EVERY_S
                 light = self._weather.light(time_s)
-                _, shot, wind = self._view(things)
-                aim = self._through_lens(
-                    lit(self._with_suns(things, light, time_s), light), light, time_s
-                )
-            if is_sudden:
+                view, shot, wind = view_of(things)
+                suns = {
+                    name: sun_of(view, time_s // SUN_EVERY_S + ahead)
+                    for ahead, name in enumerate(SUNS)
+                    if name in light.layers
+                }
+                aim = self._through_lens(lit({**shot, **suns}, light), light, time_s)
+            if still is not None:
+                self._note_faint(number, still, aim)
+            if still is None or is_sudden:
                 still = aim
             still = cv2.addWeighted(still, 1 - follow, aim, follow, 0)
             image = wind.blown(still, rng).copy()
@@ -118,22 +131,22 @@ class Day:
                 image, _ = self._clock.stamped(image, self._midnight + timedelta(seconds=time_s))
             yield image
 
-    def _new_view(self, things: tuple[Thing | None, ...]) -> tuple[View, Shot, Wind]:
+    def _view(self, things: tuple[Thing | None, ...]) -> tuple[View, Shot, Wind]:
         view = View(self._stage, things)
         shot = view.shot()
         return view, shot, Wind(shot, np.random.default_rng(self._start_s))
 
-    def _new_sun(self, things: tuple[Thing | None, ...], turn: int) -> np.ndarray:
+    def _sun(self, view: View, turn: int) -> np.ndarray:
         azimuth, elevation = self._weather.sun(turn * SUN_EVERY_S)
-        return self._view(things)[0].sun(towards_sun(azimuth, max(elevation, 1)))
+        return view.sun(towards_sun(azimuth, max(elevation, 1)))
 
-    def _with_suns(self, things: tuple[Thing | None, ...], light: Light, time_s: int) -> Shot:
-        suns = {
-            name: self._sun(things, time_s // SUN_EVERY_S + ahead)
-            for ahead, name in enumerate(SUNS)
-            if name in light.layers
-        }
-        return {**self._view(things)[1], **suns}
+    def _note_faint(self, frame: int, before: np.ndarray, after: np.ndarray) -> None:
+        """An event that starts in a dark corner or behind a drop cannot be asked for."""
+        for event in self._script.events:
+            if event.start == frame:
+                contrast = cv2.absdiff(before, after)[event.outline].max(1).mean()
+                if contrast <= LEAST_CONTRAST:
+                    self._faint.add(event)
 
     def _through_lens(self, image: np.ndarray, light: Light, time_s: int) -> np.ndarray:
         if self._has_web and light.is_infrared:

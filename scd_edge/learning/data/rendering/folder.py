@@ -105,9 +105,9 @@ class _Folder:
         truths = _read_json(listing) if listing.exists() else {}
         if not path.exists():
             day = Day(self._rng(DAYS, index), self._size_wh, self._photos, self._order.frame_every)
-            video = day.video()
+            video, truth = day.rendered()
             # The truth comes first, so that a video with none cannot be one of ours.
-            _write_json(listing, dict(sorted((truths | {path.name: day.truth()}).items())))
+            _write_json(listing, dict(sorted((truths | {path.name: truth}).items())))
             write_whole(path, video)
         elif path.name not in truths:
             raise InputError(f"{path} is not in {listing.name}; move it away, to have it rendered")

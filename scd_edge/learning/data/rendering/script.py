@@ -21,7 +21,7 @@ LONGEST_EVENT_S, LONGEST_WAIT_S = 8 * 3600, 900
 TRIES = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Event:
     """From frame `start` until just before frame `end`, `during` stands in place of `usual`."""
 
