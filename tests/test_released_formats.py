@@ -36,6 +36,14 @@ def test_a_bundle_gives_the_answer_that_it_gave(answers):
     assert_as_released(detector.compare(*PHOTOS).coarse_score, detector.spec, answers["bundle"])
 
 
+def test_a_bundle_runs_on_static_engines_of_any_shape(answers, gpu):
+    detector = Detector("bundle", "tensorrt", align=False)
+    assert_as_released(detector.compare(*PHOTOS).coarse_score, detector.spec, answers["bundle"])
+    tall = [np.rot90(read_rgb(path)) for path in PHOTOS]
+    expected = Detector("bundle", "onnxruntime", align=False).compare(*tall).coarse_score
+    np.testing.assert_allclose(detector.compare(*tall).coarse_score, expected, atol=0.01)
+
+
 def test_a_checkpoint_gives_the_answer_that_it_gave(answers):
     torch = pytest.importorskip("torch")
     from scd_edge.learning.models.checkpoint import load_checkpoint

@@ -11,9 +11,7 @@ import pytest
 from scd_edge import Detector, ModelError
 from scd_edge.cli.export import export
 from scd_edge.inference.backends import open_backend
-from scd_edge.inference.bundle import CHECK_FILE, Bundle, write_bundle
-from scd_edge.inference.catalogue import SHIPPED, cache_folder
-from scd_edge.inference.known_answer import KnownAnswer, known_answer_file
+from scd_edge.inference.catalogue import cache_folder
 
 WIDE, FOUR_THIRDS, SQUARE = (672, 384), (576, 448), (320, 320)
 
@@ -32,6 +30,12 @@ def is_image(shape, size_wh):
 
 def engine_files(pattern="*.engine"):
     return sorted((cache_folder() / "engines").glob(pattern))
+
+
+@pytest.fixture
+def no_onnx_runtime(gpu, monkeypatch):
+    """The stand-in has it already, but the product cannot import it."""
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
 
 
 def test_engines_are_built_once_for_each_shape(gpu, empty_yard):
@@ -93,9 +97,11 @@ WRONG_OUTPUTS = {
 }
 
 
-@pytest.mark.parametrize("size", [FOUR_THIRDS, SQUARE], ids=["exact answer", "mosaic"])
+@pytest.mark.parametrize("size", [FOUR_THIRDS, SQUARE], ids=["exact answer", "rough answer"])
 @pytest.mark.parametrize("wrong", WRONG_OUTPUTS.values(), ids=WRONG_OUTPUTS)
-def test_an_engine_that_is_wrong_at_one_size_is_refused_at_that_size(gpu, wrong, size):
+def test_an_engine_that_is_wrong_at_one_size_is_refused_at_that_size(
+    gpu, no_onnx_runtime, wrong, size
+):
     gpu.spoil = lambda output, shape, _: wrong(output) if is_image(shape, size) else output
     backend = open_backend("scd-nano", "tensorrt")
     for _ in range(2):
@@ -120,24 +126,18 @@ def test_scores_that_are_not_numbers_are_refused(gpu):
         start()
 
 
-def test_the_usual_sizes_are_held_to_pytorchs_own_answer(gpu):
-    """Half the true score is too near for a mosaic to show, so other sizes let it pass."""
+@pytest.mark.parametrize("size", [FOUR_THIRDS, SQUARE], ids=["PyTorch's", "the CPU's"])
+def test_each_size_is_held_to_an_exact_answer(gpu, size):
+    """Half the true score is too near for the rough answer to show."""
+    backend = open_backend("scd-nano", "tensorrt")
     gpu.spoil = lambda output, *_: output / 2 if output.dtype == np.float32 else output
     with pytest.raises(ModelError, match=r"overlap 0\.5\d with the known answer\)"):
-        start()
+        backend.prepare(size)
 
 
-def test_a_bundle_with_only_the_small_answer_works_at_every_size(gpu, tmp_path):
-    """As 0.4.0 wrote them."""
-    shipped = Bundle(SHIPPED / "scd-nano")
-    files, known = (
-        {name: shipped.read(name) for name in shipped.manifest.sha256},
-        KnownAnswer.of(shipped),
-    )
-    files[CHECK_FILE] = known_answer_file(known.before, known.after, lambda *_: known.score, [])
-    write_bundle(tmp_path, shipped.manifest.model, shipped.manifest.precision, files)
-    backend = open_backend(tmp_path, "tensorrt")
-    for size in [FOUR_THIRDS, (384, 672), (64, 64), (2048, 128)]:
+def test_without_onnx_runtime_any_size_still_works(gpu, no_onnx_runtime):
+    backend = open_backend("scd-nano", "tensorrt")
+    for size in [(384, 672), (64, 64), (2048, 128)]:
         assert backend.compare_images(black(size), black(size)).max() < 0.1
 
 

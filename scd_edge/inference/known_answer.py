@@ -2,7 +2,7 @@
 
 A static engine cannot take the small pair, so it is checked on a mosaic of copies that fills its
 size. The bundle has PyTorch's answer for the mosaics of the usual camera shapes. At any other
-size, a mosaic of the small pair's answer is near enough to show a broken engine.
+size, a mosaic of the small pair's answer is a rough one, for where nothing better can be had.
 """
 
 import io
@@ -27,7 +27,7 @@ class KnownAnswer:
     before: np.ndarray
     after: np.ndarray
     score: np.ndarray
-    is_exact: bool = True  # whether `score` is PyTorch's for these very images
+    is_exact: bool = True  # whether `score` was computed from these very images
     tiles: tuple[int, int] = (1, 1)  # the rows and columns of copies
 
     @classmethod

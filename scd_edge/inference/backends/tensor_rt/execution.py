@@ -1,6 +1,7 @@
 """Running the engines of one image size, each as one launch of a CUDA graph."""
 
 import threading
+from dataclasses import replace
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -9,8 +10,10 @@ import numpy as np
 
 from scd_edge.errors import ModelError
 from scd_edge.inference.backends.base import Backend, Grid
+from scd_edge.inference.backends.onnx_runtime import OnnxRuntimeBackend
 from scd_edge.inference.backends.tensor_rt.cuda import DeviceArray, Stream
-from scd_edge.inference.bundle import Part, input_names
+from scd_edge.inference.bundle import Bundle, Part, input_names
+from scd_edge.inference.known_answer import KnownAnswer
 
 
 class Engines(Backend):
@@ -34,6 +37,21 @@ class Engines(Backend):
     def run_comparer(self, *grids: Grid) -> np.ndarray:
         with self._lock:
             return self._contexts["comparer"].run(grids)
+
+    def check_at_size(self, bundle: Bundle, size_wh: tuple[int, int]) -> None:
+        """Where the bundle has no exact answer, the same graphs on the CPU give one if they can."""
+        known = KnownAnswer.at_size(bundle, size_wh)
+        if known.is_exact:
+            return self._require(known, bundle)
+        try:
+            on_cpu = OnnxRuntimeBackend(bundle, "tensorrt")
+        except (ImportError, ModelError) as cpu_fault:
+            try:
+                return self._require(known, bundle)
+            except ModelError as error:
+                raise ModelError(f"{error}. The check was a rough one, as {cpu_fault}") from None
+        score = on_cpu.compare_images(known.before, known.after)
+        return self._require(replace(known, score=score, is_exact=True), bundle)
 
 
 class _Context:
