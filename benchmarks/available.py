@@ -1,29 +1,24 @@
 """What can be timed on this machine, and why the rest cannot. It imports none of the libraries."""
 
-import os
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
+from scd_edge.inference.backends import nvidia
+from scd_edge.inference.backends.onnx_runtime import import_fault
 from scd_edge.inference.catalogue import MANIFEST_FILE, named_bundles
 
 BACKENDS = ("tensorrt", "onnxruntime", "openvino")
-WITH_ONNXRUNTIME = "SCD_BENCH_ONNXRUNTIME"
 
 
 def why_not(*modules):
     """Why a benchmark that imports these cannot run here, or None if it can."""
-    if absent := [name for name in modules if name != "onnxruntime" and not find_spec(name)]:
+    if absent := [name for name in modules if not find_spec(name)]:
         return f"{', '.join(absent)} {'is' if len(absent) == 1 else 'are'} not installed"
-    # Every install has ONNX Runtime, but its import aborts Python on a Jetson with cores off.
-    if (
-        "onnxruntime" in modules
-        and not os.environ.get(WITH_ONNXRUNTIME)
-        and not why_not("tensorrt")
-    ):
-        return f"ONNX Runtime is not loaded beside TensorRT unless {WITH_ONNXRUNTIME}=1"
-    if "tensorrt" in modules and os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+    if "onnxruntime" in modules and (fault := import_fault()):
+        return fault
+    if "tensorrt" in modules and nvidia.is_hidden():
         return "CUDA_VISIBLE_DEVICES hides the GPU"
     return None
 
