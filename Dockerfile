@@ -24,6 +24,8 @@ FROM python
 COPY --from=build /opt/scd-edge /opt/scd-edge
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/scd-edge scd-edge \
     && install -d -o scd-edge -g scd-edge -m 0700 /var/lib/scd-edge
+# The host's time zone is mounted here. Through the image's link it would overwrite UTC's own file.
+RUN rm -f /etc/localtime
 # State, exported models and TensorRT engines all go in the one volume.
 ENV PATH=/opt/scd-edge/bin:${PATH} XDG_DATA_HOME=/var/lib XDG_CACHE_HOME=/var/lib/scd-edge/cache
 USER 10001:10001

@@ -6,7 +6,7 @@ services:
     build: ..
     # MQTT topics are named after the host, and Docker's own name for it changes at each upgrade.
     hostname: ${SCD_HOSTNAME:-scd-edge}
-    # SCD_TOKEN, TZ, and the passwords that site.yaml refers to.
+    # SCD_TOKEN, and the passwords that site.yaml refers to.
     env_file:
       - path: secrets.env
         format: raw # a $ in a password stays a $
@@ -15,6 +15,7 @@ services:
         source: site.yaml
         target: /etc/scd-edge/site.yaml
         read_only: true
+      - /etc/localtime:/etc/localtime:ro
       - state:/var/lib/scd-edge
     ports:
       - ${SCD_PUBLISH:-127.0.0.1}:8654:8654
