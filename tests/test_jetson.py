@@ -2,11 +2,12 @@
 
 import os
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
-from commands import command_line, refusal
+from commands import command_line, patched_run, refusal
 from jetson_stand_in import write_jetson
 from servers import wait_until
 
@@ -20,6 +21,15 @@ psutil = pytest.importorskip("psutil")
 pytest.importorskip("tensorrt_rtx_bindings", reason="NVIDIA's bindings are for x86-64 Linux")
 
 HANG = "machine.while_building = lambda _: (here / 'building').touch() or time.sleep(600)"
+SLOW_FOR_4_3 = """
+def build_until_told(shape):
+    if shape == (1, 448, 576, 3):
+        (here / "building").touch()
+        while (here / "building").exists():
+            time.sleep(0.1)
+
+machine.while_building = build_until_told
+"""
 
 
 @pytest.fixture
@@ -61,6 +71,23 @@ def test_a_build_that_goes_wrong_ends_in_an_error(
     graph = Bundle(SHIPPED / "scd-nano").graph("tensorrt", "encoder")
     with pytest.raises(ModelError, match=message):
         builder.build_in_child(graph, (1, 64, 64, 3), Path("timings"))
+
+
+@pytest.mark.slow
+def test_the_watchdog_is_fed_all_through_a_slow_build(jetson, watch_yard, peer, monkeypatch):
+    folder, peer.yard.size = jetson(SLOW_FOR_4_3), (640, 480)
+    impatient = "import scd_edge.service.camera as camera; camera.STALLED_AFTER_S = 0.5"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("notify")
+        manager.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", str(Path("notify").absolute()))
+        run = watch_yard(command=patched_run(impatient))
+        wait_until(lambda: manager.recv(99) and (folder / "building").exists())
+        assert {manager.recv(99) for _ in range(4)} == {b"WATCHDOG=1"}
+        assert run.request("healthz")[0] == 200
+    (folder / "building").unlink()
+    run.shows("clear").stop()
+    assert "on tensorrt" in run.said
 
 
 def test_a_builder_does_not_outlive_its_command(jetson):
