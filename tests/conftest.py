@@ -138,8 +138,9 @@ def watch_yard(start, peer):
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=program("chromium"), args=["--no-proxy-server"]

@@ -163,10 +163,10 @@ class Daemon:
         self._process.wait()
 
 
-def mosquitto(folder, certificate=None, login=None):
+def mosquitto(folder, certificate=None, login=None, settings=()):
     port, config = free_port(), Path(folder) / "mosquitto.conf"
     # Started by root it would become another user, who cannot read the folder.
-    lines = [f"user {getpass.getuser()}", f"listener {port} 127.0.0.1"]
+    lines = [f"user {getpass.getuser()}", f"listener {port} 127.0.0.1", *settings]
     if certificate:
         lines += [f"certfile {certificate[0]}", f"keyfile {certificate[1]}"]
     if login:

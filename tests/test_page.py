@@ -7,7 +7,7 @@ import resource
 from pathlib import Path
 
 import pytest
-from commands import refusal
+from commands import patched_run, refusal
 from media import save_image
 from playwright.sync_api import expect
 from servers import story, wait_until
@@ -16,7 +16,6 @@ from scd_edge.io.sources.demo import DemoScene
 
 TOKEN = "a token of some length"
 MARKUP = "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=30_000)
 
 
 def screenshot(page, name):
@@ -237,6 +236,16 @@ def test_refused_events_warnings_and_failed_commands_are_shown(page, watch_yard,
     page.get_by_role("button", name="Discard").click()
     expect(page.locator(".refused")).to_be_hidden()
     assert run.request("api/cameras/yard/refused") == (200, b"[]")
+
+
+def test_a_gpu_that_is_passed_over_and_a_damaged_store_are_shown(page, watch_yard):
+    Path("state/yard").mkdir(parents=True)
+    Path("state/yard/store.sqlite").write_bytes(b"not SQLite" * 99)
+    with_gpu = "from scd_edge.inference.backends import nvidia; nvidia.is_present = lambda: True"
+    run = watch_yard("--state", "state", command=patched_run(with_gpu))
+    page.goto(run.page)
+    expect(page.locator(".warnings li")).to_contain_text(["the store was damaged", "GPU"])
+    assert run.metric("warnings") == 2
 
 
 def test_a_dated_folder_shows_dates_and_another_its_own_time(page, start, empty_yard):

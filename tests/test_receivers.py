@@ -12,6 +12,7 @@ import pytest
 from commands import patched_run
 from jinja2 import Template
 from paho.mqtt import client as paho
+from playwright.sync_api import expect
 from servers import mosquitto, self_signed, story, wait_until
 
 from scd_edge.service.config import MqttSettings, Site
@@ -201,6 +202,43 @@ def test_a_mask_reaches_a_broker_that_was_away_and_commands_say_how_they_went(st
     heard.client.publish("scd/box/yard/undo/set", "PRESS")
     run.until(lambda: shown("result").startswith("undo failed: ") and shown("storage") == "ON")
     assert "could not be stored" in shown("result") and "make room" in shown("warnings")
+
+
+def test_a_broker_that_hangs_up_on_snapshots_still_gets_the_events(start, peer, tmp_path):
+    broker = mosquitto(tmp_path, settings=["max_packet_size 8000"])
+    try:
+        heard = Listener(broker.port)
+        heard.client.publish("scd/box/yard/snapshot", b"of an older change", retain=True)
+        run = start(*write_site(broker, {"yard": f"{peer.url}/mjpeg"})).shows("clear")
+        peer.yard.box = True
+        run.until(lambda: heard.last("/snapshot") == b"" and "hangs up on snapshots" in run.said)
+        run.until(lambda: heard.last("/available") == b"online" and heard.events())
+        assert heard.events()[0] == run.lines[0]
+        heard.client.disconnect()
+    finally:
+        broker.stop()
+
+
+def test_a_camera_that_is_not_being_watched_is_never_shown_as_clear(start, peer, broker, page):
+    def state(name):
+        return json.loads(heard.last(f"{name}/state") or "{}")
+
+    Path("state/shed/store.sqlite").mkdir(parents=True)  # which cannot be opened
+    hang = (
+        "import os; from scd_edge.service import camera; camera.STALLED_AFTER_S = 1;"
+        "update = camera.Monitor.update; camera.Monitor.update = "
+        "lambda *args: time.sleep(99) if os.path.exists('hang') else update(*args)"
+    )
+    cameras = [f"--camera={name}={peer.url}/mjpeg" for name in ("yard", "shed")]
+    heard = broker.listen()
+    run = start(*write_site(broker, {}), *cameras, "--state", "state", command=patched_run(hang))
+    page.goto(run.page)
+    expect(page.locator("#unwatched")).to_contain_text("Not being watched: shed.")
+    run.until(lambda: state("yard").get("sees") and state("shed").get("status") == "offline")
+    assert run.request("healthz")[0] == 503
+    Path("hang").touch()
+    expect(page.locator(".status")).to_have_text("Not being watched")
+    run.until(lambda: not state("yard")["sees"] and not run.metric("working"))
 
 
 def open_mqtt(url):

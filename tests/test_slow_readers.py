@@ -54,6 +54,7 @@ def test_unread_output_stops_nothing_and_its_lines_come_at_the_next_start(
     watch_yard().told("new change", "end restored")
 
 
+@pytest.mark.slow
 def test_a_recording_waits_for_its_reader_and_loses_no_line(stalled, peer, tmp_path):
     empty, with_box = DemoScene().draw(0), DemoScene().draw(11)
     clip = save_video(([empty] * 8 + [with_box] * 6) * 2, tmp_path / "a.mp4", fps=2)

@@ -112,7 +112,8 @@ class Service(ExitStack):
         if has_page:
             from scd_edge.service.web.server import Server
 
-            self._page_address = self.enter_context(Server(self._site, cameras)).address
+            server = Server(self._site, cameras, unwatched=sorted(self._failed))
+            self._page_address = self.enter_context(server).address
 
     def run(self) -> None:
         """Until every source has ended or `stop` is set. A page outlives its recordings."""
@@ -156,7 +157,7 @@ class Service(ExitStack):
         if self._site.mqtt:
             from scd_edge.service.receivers.mqtt import Mqtt
 
-            receivers.append(Mqtt(self._site.mqtt, self._site, cameras))
+            receivers.append(Mqtt(self._site.mqtt, self._site, cameras, sorted(self._failed)))
         if sys.stdout:  # a closed pipe ends a run that has nobody else to tell
             receivers.append(Printer(sys.stdout.fileno(), None if receivers else self._stop.set))
         self._dispatcher = Dispatcher(receivers, cameras)

@@ -41,12 +41,19 @@ class Mqtt:
 
     name = "mqtt"
 
-    def __init__(self, settings: MqttSettings, site: Site, cameras: Sequence[CameraHandle]) -> None:
+    def __init__(
+        self,
+        settings: MqttSettings,
+        site: Site,
+        cameras: Sequence[CameraHandle],
+        unwatched: Sequence[str] = (),
+    ) -> None:
         self._url = url = settings.address()
         self._topic, self._discovery = f"{settings.prefix}/{site.name}", settings.discovery
         self._available = f"{self._topic}/available"
         self._cameras = {topic_name(camera.name): camera for camera in cameras}
-        self._left_out = site.cameras.keys() - self._cameras.keys()  # of this run, by --camera
+        # Of this run, by --camera or because they could not be started.
+        self._left_out = {*site.cameras, *map(topic_name, unwatched)} - self._cameras.keys()
         self._connected, self._closed = threading.Event(), threading.Event()
         self._lock = threading.Lock()
         self._retained: dict[str, Any] = {}
@@ -56,7 +63,9 @@ class Mqtt:
             for name, camera in self._cameras.items()
         }
         self._masked_left_out = [
-            name for name in self._left_out if site.with_defaults(site.cameras[name]).privacy
+            name
+            for name, camera in site.cameras.items()
+            if name in self._left_out and site.with_defaults(camera).privacy
         ]
         self._connections = 0
         self._picture_sent_s, self._hang_ups = -math.inf, 0  # in a row, each just after a picture
@@ -253,8 +262,8 @@ class Mqtt:
 
 
 def _state(status: CameraStatus | None) -> dict[str, Any]:
-    """A camera that this run does not watch has no status."""
-    report = status.report if status else Report(blindness="offline")
+    """A camera that this run does not watch has no status. A stuck one's report is stale."""
+    report = status.report if status and status.working else Report(blindness="offline")
     zones = sorted({zone for change in report.open for zone in change.zones})
     return {
         "status": report.status,
@@ -264,5 +273,5 @@ def _state(status: CameraStatus | None) -> dict[str, Any]:
         "zones": zones,
         "zone_keys": [zone_key(zone) for zone in zones],
         "store_failing": bool(status and status.store_failing),
-        "warnings": status.warnings if status else [],
+        "warnings": status.warnings if status else ["it is not being watched"],
     }

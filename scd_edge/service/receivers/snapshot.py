@@ -36,7 +36,7 @@ class Snapshot:
                 return
             event_id = (self._event or self._last_change()) if with_picture else None
             picture = self._camera.event_picture(event_id, "after") if event_id else None
-            if picture or masks:
+            if picture or masks or not with_picture:
                 self._retain(picture or b"")
             self._sent = connection, masks
 

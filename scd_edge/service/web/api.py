@@ -37,7 +37,8 @@ class _Choice(Settings):
     id: str | None = None  # one event's, or None for all
 
 
-def create_app(box: str, handles: Sequence[CameraHandle]) -> Starlette:
+def create_app(box: str, handles: Sequence[CameraHandle], unwatched: Sequence[str]) -> Starlette:
+    """`unwatched` names the cameras that could not be started, and so have no handle."""
     cameras = {topic_name(camera.name): camera for camera in handles}
 
     def camera_of(request: Request) -> CameraHandle:
@@ -48,7 +49,7 @@ def create_app(box: str, handles: Sequence[CameraHandle]) -> Starlette:
     # Those that never wait are async, so that a busy disk cannot take all of their threads.
     async def list_cameras(_: Request) -> Response:
         listed = [_describe(key, camera) for key, camera in cameras.items()]
-        return _Json({"name": box, "cameras": listed})
+        return _Json({"name": box, "cameras": listed, "unwatched": unwatched})
 
     def list_events(request: Request) -> Response:
         events = camera_of(request).events(EVENTS_SHOWN)
@@ -85,7 +86,7 @@ def create_app(box: str, handles: Sequence[CameraHandle]) -> Starlette:
         return endpoint
 
     async def health(_: Request) -> Response:
-        working = all(camera.status().working for camera in handles)
+        working = not unwatched and all(camera.status().working for camera in handles)
         return _Json({"working": working}, 200 if working else 503)
 
     accept = command(lambda camera, request, _: camera.accept(request.path_params["id"]))
@@ -134,6 +135,7 @@ def _describe(key: str, camera: CameraHandle) -> dict[str, Any]:
         "key": key,
         "name": camera.name,
         "status": status.report.status,
+        "working": status.working,
         "time": status.date,
         "time_iso": iso_date(status.date) if status.start is None else None,
         "start": status.start,

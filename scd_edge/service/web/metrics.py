@@ -28,6 +28,8 @@ COUNTERS: dict[str, tuple[str, Figure]] = {
     ),
 }
 GAUGES: dict[str, tuple[str, Figure]] = {
+    "working": ("0 if the camera's thread has failed, or is stuck", lambda c: c.status().working),
+    "warnings": ("Warnings that the page shows", lambda c: len(c.status().warnings)),
     "open_changes": ("Changes that are open", lambda c: len(c.status().report.open)),
     "frame_age_seconds": ("Time since the last analysed frame", lambda c: c.status().picture_age_s),
     "events_waiting": (

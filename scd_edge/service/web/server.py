@@ -36,7 +36,9 @@ def listening_address(settings: WebSettings) -> tuple[str, int | None]:
 
 
 class Server:
-    def __init__(self, site: Site, cameras: Sequence[CameraHandle]) -> None:
+    def __init__(
+        self, site: Site, cameras: Sequence[CameraHandle], unwatched: Sequence[str]
+    ) -> None:
         host, port = listening_address(site.web)
         listener = _listen(host, port)
         shown = socket.gethostname() if host in ("0.0.0.0", "::") else host
@@ -44,7 +46,7 @@ class Server:
         self.address = f"http://{shown}:{listener.getsockname()[1]}/"
         token = site.web.token.get_secret_value() if site.web.token else None
         config = uvicorn.Config(
-            Guard(create_app(site.name, cameras), token, host),
+            Guard(create_app(site.name, cameras, unwatched), token, host),
             http=Connection,
             log_config=None,
             log_level="error",

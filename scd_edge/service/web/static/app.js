@@ -33,6 +33,10 @@ async function refresh() {
   login.hidden = true;
   document.querySelector("main").hidden = false;
   document.querySelector("#box").textContent = site.name;
+  Object.assign(document.querySelector("#unwatched"), {
+    hidden: !site.unwatched.length,
+    textContent: `Not being watched: ${site.unwatched.join(", ")}. The log of scd-run says why.`,
+  });
   for (const key of cameras.keys()) {
     if (!site.cameras.some((camera) => camera.key === key)) location.reload();
   }

@@ -42,7 +42,8 @@ export class CameraCard {
     const [text, tone] = isWaiting
       ? ["Waiting", "amber"]
       : (SEEING[camera.status] ?? [`Cannot see: ${camera.status}`, "amber"]);
-    this.setStatus(text, tone, BLIND[camera.status]);
+    if (camera.working) this.setStatus(text, tone, BLIND[camera.status]);
+    else this.setStatus("Not being watched", "amber", "No frames are being analysed.");
     Object.assign(this.part(".undo"), { hidden: !camera.undo, textContent: `Undo ${camera.undo}` });
     this.part(".clock").textContent = camera.frames ? when(camera.time, camera.start) : "";
     this.part(".pipeline").textContent = pipeline(camera);
