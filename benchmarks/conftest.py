@@ -146,3 +146,6 @@ def _print_results(terminalreporter):
                     f"{over} / {under} = {ratio:.2f} "
                     f"(target {wording} {target}: {'met' if met else 'MISSED'})"
                 )
+    if {"test_monitor_update", "test_mog2"} <= _medians.keys():
+        ratio = _medians["test_monitor_update"] / _medians["test_mog2"]
+        terminalreporter.line(f"test_monitor_update / test_mog2 = {ratio:.2f}")

@@ -1,12 +1,12 @@
 """One 512x512 frame, from pixels to an answer. Every method sees the same frames and cores."""
 
-from itertools import cycle
+from itertools import count, cycle
 
 import available
 import cv2
 import pytest
 
-from scd_edge import Detector
+from scd_edge import Detector, Monitor
 from scd_edge.inference.catalogue import find_weights
 
 pytestmark = pytest.mark.benchmark(group="a 512x512 frame", warmup=True, min_rounds=100)
@@ -37,6 +37,15 @@ def test_compare_without_aligning(benchmark, frames):
     detector, upcoming = Detector(backend=BACKENDS[0], align=False), cycle(frames[1:])
     reference = detector.encode(frames[0])
     assert benchmark(lambda: detector.compare(reference, next(upcoming)).regions)
+
+
+def test_monitor_update(benchmark, frames):
+    """The whole pipeline, with a change open. Frames come slowly enough for each to be analysed."""
+    monitor = Monitor(dwell=3, detector=Detector(backend=BACKENDS[0]))
+    times, upcoming = count(step=0.25), cycle(frames[1:])
+    for frame in [frames[0]] * 12 + frames[1:]:
+        monitor.update(frame, next(times))
+    assert benchmark(lambda: monitor.update(next(upcoming), next(times))).status == "changed"
 
 
 def test_mog2(benchmark, frames):
