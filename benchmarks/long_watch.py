@@ -15,12 +15,11 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 import psutil
-from scd_edge.service.models import Models
-from scd_edge.service.store.packing import to_jpeg
 
-from scd_edge import Detector
 from scd_edge.io.images import read_rgb, resize, size_of, working_size
 from scd_edge.io.sources.demo import DemoScene
+from scd_edge.monitor.models import open_proposer
+from scd_edge.monitor.packing import to_jpeg
 from scd_edge.service.camera import Camera
 from scd_edge.service.config import CameraSettings, Retention
 from scd_edge.service.store.database import Database
@@ -31,10 +30,10 @@ HOUR_S, DAY_S = 3600, 86400
 
 def watch(folder, frames):
     """Feeds (time, picture) to a camera. Returns it, and the bytes written by each midnight."""
-    models, process, written = Models.around(Detector(backend="onnxruntime")), psutil.Process(), []
+    model, process, written = open_proposer(backend="onnxruntime"), psutil.Process(), []
     with closing(Database(folder / "yard")) as database:
         camera = Camera(
-            DemoScene("yard"), CameraSettings(source="demo"), models, State(database), Retention()
+            DemoScene("yard"), CameraSettings(source="demo"), model, State(database), Retention()
         )
         camera.start()
         for time_s, picture in frames:

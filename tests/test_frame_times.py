@@ -341,7 +341,7 @@ def test_raw_files_are_named_unless_a_copy_can_be_read(caplog):
 @pytest.mark.parametrize("pattern", ["%Y-%m-%d/%H/cam{}/%M.%S", "nvr_0{}_%Y%m%d%H%M%S"])
 def test_two_cameras_are_never_played_as_one(pattern):
     save(series(pattern.format(1)) + series(pattern.format(2)))
-    with pytest.raises(InputError, match=r"two cameras.*files:"):
+    with pytest.raises(InputError, match=r"two cameras.*--files"):
         opened()
     assert played(opened(files="*cam1/*" if "cam" in pattern else "nvr_01_*")) == steadily()
 

@@ -46,6 +46,9 @@ def run(
     date_order: Annotated[
         str | None, Option(help="ymd, dmy or mdy, where a folder's names do not settle it.")
     ] = None,
+    files: Annotated[
+        str | None, Option(help="Watch only a folder's files that fit this, such as '*porch*'.")
+    ] = None,
     state: Annotated[
         Path | None,
         Option(help="Keep references, events and history here.", show_default="live sources only"),
@@ -64,9 +67,9 @@ def run(
     check: Annotated[bool, Option("--check", help="Check the settings, and stop.")] = False,
 ) -> None:
     """Watch cameras or recordings, and report what changes and stays changed."""
-    from scd_edge.detection.detector import Detector
     from scd_edge.inference.backends.base import threads_for_each
     from scd_edge.io.settings import read_recipe
+    from scd_edge.monitor.models import open_proposer
     from scd_edge.service.config import Site
     from scd_edge.service.site import CameraSpec, Service, check_site
 
@@ -77,6 +80,7 @@ def run(
         "fps": fps,
         "interval": interval,
         "date_order": date_order,
+        "files": files,
     }
     site = read_recipe(
         Site,
@@ -97,7 +101,7 @@ def run(
     check_site(site, [source for source, _ in sources])
     # Each camera decodes one frame while it analyses another.
     threads = threads_for_each(site.model, jobs=2 * len(sources))
-    detector = Detector(site.model, site.backend, site.threshold, threads=threads)
+    detector = open_proposer(site.model, site.backend, site.threshold, threads)
     if check:
         log.info("the settings are valid, for %s", ", ".join(source.name for source, _ in sources))
         return

@@ -1,6 +1,7 @@
 """A monitor's two models: scd-nano for codes, and whichever draws the mask."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,24 +11,38 @@ from scd_edge.inference.backends.base import threads_for_each
 from scd_edge.inference.catalogue import DEFAULT_MODEL
 from scd_edge.io.images import working_size
 
+
+def open_proposer(
+    model: str | Path = DEFAULT_MODEL,
+    backend: str = "auto",
+    threshold: float | None = None,
+    threads: int | None = None,
+) -> Detector:
+    """One model alone. All that watches cameras loads its models here."""
+    return Detector(model, backend, threshold, align=False, threads=threads)
+
+
 # Monitors that share a detector share the scd-nano beside it.
 _coders = WeakKeyDictionary[Detector, Detector]()
 
 
 @dataclass(frozen=True)
 class ModelPair:
+    """Of each detector, only the back end, spec and threshold of its first stage are used."""
+
     mask: Detector
     codes: Detector
 
     @classmethod
     def around(cls, mask: Detector | None) -> "ModelPair":
         # With its threads stated, `auto` chooses the back end that it does for `scd-run`.
-        mask = mask or Detector(threads=threads_for_each(DEFAULT_MODEL, jobs=1))
+        mask = mask or open_proposer(threads=threads_for_each(DEFAULT_MODEL, jobs=1))
         # The history keeps the encoder of its codes, which only a bundle can give it.
         if mask.spec.name == DEFAULT_MODEL and mask.backend.bundle:
             return cls(mask, mask)
         if mask not in _coders:
-            _coders[mask] = Detector(backend=mask.backend.name if mask.backend.bundle else "auto")
+            backend = mask.backend.name if mask.backend.bundle else "auto"
+            _coders[mask] = open_proposer(backend=backend)
         return cls(mask, _coders[mask])
 
     @property

@@ -22,7 +22,7 @@ from scd_edge.monitor.preprocessing import Preprocessor
 from scd_edge.monitor.references import References
 from scd_edge.monitor.sampling import Sampler
 from scd_edge.monitor.saving import SavedMonitor, apply_timers, collect_timers
-from scd_edge.monitor.scene import Scene
+from scd_edge.monitor.scene import SceneModel
 from scd_edge.monitor.settings import DWELL_S, FPS, MIN_AREA, Areas, MonitorSettings
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ class Monitor:
         self.name, self.live, self.models = name, live, ModelPair.around(detector)
         self.report = Report()
         self.picture: np.ndarray | None = None
-        self.scene: Scene | None = None
+        self.scene: SceneModel | None = None
         self.preprocessor = Preprocessor(self.models, live)
         self._sampler = Sampler(self.settings.fps)
         self._health = Health(name, self.settings.dwell)
@@ -323,8 +323,8 @@ class Monitor:
         self._time_s = float(time)
         return self._time_s
 
-    def _start_scene(self, references: References) -> Scene:
-        self.scene = Scene(self.name, references, self.settings, self.models)
+    def _start_scene(self, references: References) -> SceneModel:
+        self.scene = SceneModel(self.name, references, self.settings, self.models)
         self.preprocessor.size_wh = references.size_wh
         for name in self.scene.zones.unable_to_report():
             log.warning(

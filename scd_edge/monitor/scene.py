@@ -29,7 +29,7 @@ class Settled:
     since_s: np.ndarray  # when each cell's present look was first seen
 
 
-class Scene:
+class SceneModel:
     SAVED = ("references", "scorer", "tracker", "_new_light_at_s")
 
     def __init__(

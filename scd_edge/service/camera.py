@@ -57,7 +57,7 @@ class Camera:
         self.failure: BaseException | None = None
         self._recorder, self._eraser = Recorder(source, self.monitor, state, limits), Eraser(state)
         self._lock, self._started = threading.RLock(), threading.Event()
-        self._time_s = time.monotonic() if source.live else 0.0
+        self._time_s = source.start_s
         self._busy_since_s: float | None = None
         self._seen_at_s: float | None = None
         self._erasing: threading.Thread | None = None
@@ -70,9 +70,7 @@ class Camera:
         with self._lock:
             self._eraser.erase_references(self.monitor.settings)
             state.commit_areas()
-            # A reset takes a dated folder from its start, in case the state's date is wrong.
-            if state.facts.watched_until and not (reset and self.source.dated):
-                self.source.resume_after(state.facts.watched_until)
+            self._resume_source(reset)
             self._restore(state.background, list(state.open.values()))
             self._started.set()
             if reset:
@@ -125,6 +123,7 @@ class Camera:
             state.database.failing and "its state cannot be written; make room on the disk",
             self._recorder.room_warning,
             *state.database.recoveries,
+            *self.source.warnings,
             backend.warning,
         ]
         return CameraStatus(
@@ -210,6 +209,16 @@ class Camera:
             yield
             self._publish()
             self._state.require_stored()
+
+    def _resume_source(self, reset: bool) -> None:
+        source, facts = self.source, self._state.facts
+        if facts.watched_until:
+            source.resume_after(facts.watched_until)
+        if reset:  # the state's date may have come from a misdated frame
+            source.rewind(facts.stock)
+        if (stock := source.take_stock(facts.stock)) != facts.stock:
+            self._state.commit_stock(stock)
+        self._time_s = source.start_s
 
     def _reset(self) -> None:
         undos, scene = self._state.undos, self.monitor.scene

@@ -102,7 +102,9 @@ class Loop(threading.Thread):
                 yield frame, is_due
 
     def _analyse(self, frame: Frame | Outage) -> Report:
-        camera = self.camera
+        camera, source = self.camera, self.camera.source
+        if source.decoder and not (source.live or camera.counts["analysed"]):  # a live one says so
+            log.info("%s: decoding %s", camera.name, source.decoder)
         rgb = frame.rgb if isinstance(frame, Frame) and not camera.failure else None
         report = camera.see(frame.time_s, rgb)
         self._was_blind |= report.blindness is not None
@@ -112,11 +114,11 @@ class Loop(threading.Thread):
             )
         if (
             report.blindness == "frozen"
-            and isinstance(camera.source, LiveSource)
+            and isinstance(source, LiveSource)
             and frame.time_s - self._reconnected_s > RECONNECT_FROZEN_EVERY_S
         ):
             self._reconnected_s = frame.time_s
-            camera.source.reconnect()
+            source.reconnect()
         return report
 
     @contextmanager

@@ -89,6 +89,8 @@ class Recorder:
         origin_s = source.origin_s
         since = earlier.since if earlier else event.since + origin_s
         now, zero = event.time + origin_s, 0 if source.live else origin_s
+        if not source.live:  # a reset may have gone back in a folder
+            now = max(now, since)
         line = replace(event, since=since - zero, time=now - zero).to_dict()
         if source.dated:
             line |= {"since_iso": iso_date(since), "time_iso": iso_date(now)}

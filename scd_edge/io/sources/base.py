@@ -60,11 +60,24 @@ class Source(ABC):
         # and how many of its frames came from a "hardware" decoder.
         self.counts = Counter[str]()
         self._origin_s = time.time()
+        self._last_skip = ""
 
     @property
     def origin_s(self) -> float:
         """The Unix time of this source's time 0. An undated recording starts when it is opened."""
         return self._origin_s
+
+    @property
+    def start_s(self) -> float:
+        """Where it stands before its frames are read. None of them is earlier."""
+        return 0
+
+    @property
+    def warnings(self) -> list[str]:
+        """What its user should know or mend. Each has been logged too."""
+        if not (count := self.counts["skipped"]):
+            return []
+        return [f"parts were skipped ({count}, named in the log). {self._last_skip}".strip()]
 
     @abstractmethod
     def frames(self) -> Iterator[Frame | Outage]: ...
@@ -73,6 +86,18 @@ class Source(ABC):
         """Its state has been watched up to this Unix time, and must not be taken back."""
         self._origin_s = max(self._origin_s, date + 1)
 
+    def rewind(self, stock: str | None) -> None:
+        """After `resume_after`, for a reset: go back to frames that the state has not seen."""
+        return None
+
+    def take_stock(self, earlier: str | None) -> str | None:
+        """Report files that have arrived too late to be watched. Call it after `resume_after`.
+
+        Keep the result with the state, and give it as `earlier` in the next run.
+        """
+        return earlier
+
     def skip(self, reason: object) -> None:
         self.counts["skipped"] += 1
+        self._last_skip = str(reason)
         log.error("error: %s", reason)

@@ -9,6 +9,7 @@ import av
 
 from scd_edge.errors import InputError
 from scd_edge.io.sources.base import Frame
+from scd_edge.io.sources.dates import DAY_S
 from scd_edge.io.sources.decoding import open_input
 from scd_edge.io.sources.folder import Folder
 from scd_edge.io.sources.frame_times import Timed
@@ -22,6 +23,7 @@ class ClipFolder(Folder):
     """Clips that share a time, or have none, follow one another."""
 
     OWN_DATES = "clips' own dates"
+    LONGEST_FILE_S = DAY_S
     _last_s = _next_s = -math.inf  # of the last frame, and of the one that would follow it
 
     def frames(self) -> Iterator[Frame]:

@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import ExifTags
 
@@ -33,6 +34,22 @@ ROUNDING_S = 1e-3
 SAME_FRAME_S = 60  # a frame's time can move this much when others come to share its minute
 
 
+class Stock(NamedTuple):
+    """What a state remembers of a folder. Days are counted from 1970, and written as text."""
+
+    files: Counter[str]  # how many each day had
+    unseen: list[str]  # the days with files that came too late to be watched
+
+    @classmethod
+    def read(cls, text: str | None) -> "Stock":
+        try:
+            files, unseen = json.loads(text or "")
+            counts = {str(int(day)): int(count) for day, count in dict(files).items()}
+            return cls(Counter(counts), [str(int(day)) for day in unseen])
+        except (ValueError, TypeError):  # none yet, or a damaged one
+            return cls(Counter(), [])
+
+
 def open_folder(folder: Path, settings: FolderSettings, name: str = "") -> "Folder":
     listing = list_recordings(folder, settings.files)
     if listing.are_clips:
@@ -46,11 +63,12 @@ class Folder(Source):
     """Files with their times. A state that has seen some of them goes on after those."""
 
     OWN_DATES: str  # what the dates inside its files are called
+    LONGEST_FILE_S = SAME_FRAME_S
 
     def __init__(self, folder: Path, listing: Listing, settings: FolderSettings, name: str) -> None:
         super().__init__(name or folder.resolve().name)
         self._folder, self._settings, paths = folder, settings, listing.paths
-        self._resumed_s = -math.inf
+        self._resumed_s, self._has_rewound = -math.inf, False
         reading = choose_reading(folder, paths, settings, self._own_date, self.OWN_DATES)
         problems, timed = list(listing.problems), [(0.0, path) for path in paths]
         if reading:
@@ -75,18 +93,38 @@ class Folder(Source):
         else:
             self._resumed_s = date - self._origin_s + ROUNDING_S
 
-    def take_stock(self, earlier: str | None) -> str:
-        """Report files that have arrived too late to be watched. Call it after `resume_after`.
+    def rewind(self, stock: str | None) -> None:
+        if not (passed := self._passed_count()):
+            return
+        earlier = Stock.read(stock)
+        if unseen := [*earlier.unseen, *self._late_files(earlier)]:
+            day_s = min(map(int, unseen)) * DAY_S - self._origin_s
+            self._resumed_s = min(self._resumed_s, day_s - ROUNDING_S)
+        elif self._timed[passed - 1][0] < self._resumed_s - self.LONGEST_FILE_S:
+            self._resumed_s = -math.inf  # the state stopped at a frame that is not this folder's
+        self._has_rewound = True
 
-        Keep the result with the state, and give it as `earlier` in the next run.
-        """
-        days = [str(int((self._origin_s + s) // DAY_S)) for s, _ in self._timed if self.dated]
-        known = Counter[str](json.loads(earlier or "{}"))
-        passed = self._passed_count()
-        if known and (late := Counter(days[:passed]) - known):
+    def take_stock(self, earlier: str | None) -> str | None:
+        if not self.dated:
+            return earlier
+        stock, days = Stock.read(earlier), self._days()
+        if late := self._late_files(stock):
             example = self._timed[days.index(min(late, key=int))][1]
             self._report_unseen(f"{late.total()} new files, from the same day as {example} on,")
-        return json.dumps(known | Counter(days))
+        unseen = [] if self._has_rewound else sorted({*stock.unseen, *late})
+        return json.dumps(Stock(stock.files | Counter(days), unseen))
+
+    @property
+    def start_s(self) -> float:
+        return max(0, self._resumed_s - ROUNDING_S)
+
+    def _days(self) -> list[str]:
+        return [str(int((self._origin_s + time_s) // DAY_S)) for time_s, _ in self._timed]
+
+    def _late_files(self, stock: Stock) -> Counter[str]:
+        """By day, the new files that are older than the state's last frame."""
+        passed = Counter(self._days()[: self._passed_count()])
+        return passed - stock.files if stock.files else Counter()
 
     def _passed_count(self) -> int:
         return bisect_right(self._timed, self._resumed_s, key=lambda item: item[0])
@@ -100,7 +138,7 @@ class Folder(Source):
 
     def _check_resumption(self, reached_s: float) -> None:
         """A folder that the state has seen holds the frame at which it stopped."""
-        if reached_s < self._resumed_s - SAME_FRAME_S:
+        if reached_s < self._resumed_s - SAME_FRAME_S and not self._has_rewound:
             self._report_unseen(f"{self._passed_count()} files in {self._folder}")
 
     @staticmethod

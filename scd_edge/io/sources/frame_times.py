@@ -76,7 +76,7 @@ def require_one_camera(timed: Timed, stamps: Stamps, by_letters: bool) -> None:
     if len(runs) >= 2 * len({key for key, _ in runs}) > 2:
         raise InputError(
             f"{runs[0][1]} and {runs[1][1]} seem to be from two cameras; give one camera's "
-            "folder, or choose its files in a config file, as in: files: '*porch*'"
+            "folder, or choose its files, as in: --files '*porch*'"
         )
 
 

@@ -53,7 +53,7 @@ def list_recordings(folder: Path, pattern: str | None) -> Listing:
         )
     if others := pictures if are_clips else clips:
         log.warning(
-            "the %s, such as %s, are left out; to watch those, set files: '*%s' in a config file",
+            "the %s, such as %s, are left out; to watch those, give --files '*%s'",
             "pictures" if are_clips else "videos",
             others[0],
             others[0].suffix,

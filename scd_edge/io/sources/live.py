@@ -50,6 +50,8 @@ class LiveSource(Source):
         self._closed, self._hang_up = threading.Event(), False
         self._turn: int | None = None
         self._awaited_since_s: float | None = None
+        self._warning: str | None = None  # about the present connection
+        self._lost: str | None = None  # why the last one broke, until a picture comes
         self._complained_at_s: dict[str, float] = {}
         self._reader = threading.Thread(
             target=self._read_for_ever, name=f"read {name}", daemon=True
@@ -66,6 +68,14 @@ class LiveSource(Source):
         if all(abs(origin - self._origin_s) > CLOCK_JUMP_S for origin in origins):
             self._origin_s = origins[1]
         return self._origin_s
+
+    @property
+    def start_s(self) -> float:
+        return time.monotonic()
+
+    @property
+    def warnings(self) -> list[str]:
+        return [text for text in (self._lost, self._warning) if text]
 
     def frames(self) -> Iterator[Frame | Outage]:
         self._reader.start()
@@ -97,7 +107,11 @@ class LiveSource(Source):
             log.info("%s: decoding %s", self.name, decoder)
 
     def warn(self, text: str) -> None:
-        """Log it, unless it has been said lately."""
+        """Of something that holds for as long as this connection does."""
+        self._warning = text
+        self._log_seldom(text)
+
+    def _log_seldom(self, text: str) -> None:
         now_s = time.monotonic()
         if now_s - self._complained_at_s.get(text, -math.inf) > REPEAT_COMPLAINT_AFTER_S:
             self._complained_at_s[text] = now_s
@@ -129,8 +143,9 @@ class LiveSource(Source):
                 return
             if self.counts["received"] > received and time.monotonic() > started_s + wait_s:
                 wait_s = FIRST_RETRY_S
-            self._awaited_since_s = None
-            self.warn(f"{cause or 'the stream ended'}; trying again")
+            self._awaited_since_s = self._warning = None
+            self._lost = f"{cause or 'the stream ended'}; trying again"
+            self._log_seldom(self._lost)
             self._closed.wait(wait_s)
             wait_s = min(2 * wait_s, LONGEST_RETRY_S)
             self.counts["reconnects"] += 1
@@ -157,7 +172,7 @@ class LiveSource(Source):
         if (turn := math.floor(now_s * self.fps)) == self._turn:
             return
         if picture and (pixels := picture()) is not None:
-            self._turn, self._awaited_since_s = turn, None
+            self._turn, self._awaited_since_s, self._lost = turn, None, None
             with self._arrival:
                 self._newest = Frame(now_s, pixels.view)
                 self._arrival.notify()

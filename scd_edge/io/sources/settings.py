@@ -6,7 +6,7 @@ from pydantic import Field, FilePath, SecretStr
 
 from scd_edge.io.sources.folder_settings import FolderSettings
 
-Side = Annotated[int, Field(ge=16, le=8192)]
+SidePx = Annotated[int, Field(ge=16, le=8192)]
 
 
 class SourceSettings(FolderSettings):
@@ -17,4 +17,4 @@ class SourceSettings(FolderSettings):
     certificate: FilePath | None = None  # None: the system's
     fps: Annotated[float, Field(gt=0, le=1000)] = 5
     decoder: Literal["auto", "software"] = "auto"  # of a network camera's H.264 or HEVC
-    resolution: tuple[Side, Side] | None = None  # width and height of a USB or CSI camera
+    resolution: tuple[SidePx, SidePx] | None = None  # width and height of a USB or CSI camera

@@ -93,6 +93,7 @@ class Facts(BaseModel):
     model_config = ConfigDict(extra="forbid")
     watched_s: FiniteFloat = 0
     watched_until: _Date | None = None  # the last frame's date
+    stock: str | None = None  # what a folder's source remembers of its files
     areas: _StoredAreas = Areas()  # those that were drawn on the page
     erased: _StoredAreas = Areas()  # the privacy masks under which nothing is stored any more
 

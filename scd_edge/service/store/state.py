@@ -114,6 +114,10 @@ class State:
                 if self._spare:
                     write_whole(self._spare, content)
 
+    def commit_stock(self, stock: str | None) -> None:
+        self.facts.stock = stock
+        self.database.write(self._fact_statements({"stock"}), key="stock")
+
     def flush(self) -> None:
         """Retry the waiting writes, and put back from memory what a damaged store has lost."""
         if self._recoveries < len(self.database.recoveries):
