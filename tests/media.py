@@ -1,7 +1,6 @@
 """Files that the tests make for themselves, and what is known about them."""
 
 from fractions import Fraction
-from pathlib import Path
 
 import av
 import cv2
@@ -10,8 +9,6 @@ from PIL import Image
 
 from scd_edge.io.sources.demo import BOX_XYWH, HEIGHT, WIDTH, DemoScene
 
-# What the first release wrote: its scd-nano, without the GPU's graphs, and a camera's store.
-FORMAT_1 = Path(__file__).parent / "format-1"
 _X, _Y, _W, _H = BOX_XYWH
 BOX = (_X / WIDTH, _Y / HEIGHT, (_X + _W) / WIDTH, (_Y + _H) / HEIGHT)
 BOX_WINDOW = np.s_[_Y : _Y + _H, _X : _X + _W]

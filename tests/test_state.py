@@ -1,6 +1,5 @@
 """What outlasts a restart, a kill, a full disk and a wrong clock; and accept, reset and undo."""
 
-import gzip
 import random
 import resource
 import sqlite3
@@ -9,17 +8,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 from commands import command_line, json_lines, patched_run, refusal, succeed
-from media import FORMAT_1
 from servers import story, wait_until
-
-from scd_edge.monitor.packing import from_jpeg, unpack_background
-
-STATE = ("--state", "state")
-STORE = Path("state/yard/store.sqlite")
+from time_lapse import STATE, STORE
 
 
 def stored_events():
@@ -56,7 +49,9 @@ def test_accept_reset_and_undo(watch_yard, peer):
     peer.yard.box = False
     run.told("new change", "end accepted", "new change")
     peer.yard.box = True
-    run.shows("clear").kill()
+    run.told("new change", "end accepted", "new change", "end restored")
+    run.watch_for(2)  # a line that is printed just before a kill is printed again after it
+    run.kill()
 
     run = watch_yard().shows("clear")
     run.press("yard/undo")
@@ -76,35 +71,6 @@ def test_a_camera_that_shows_another_view_says_so_until_it_is_reset(watch_yard, 
     run.stop()
     run = watch_yard("--reset").shows("clear")
     run.told("end moved")
-
-
-def test_a_privacy_mask_is_black_in_all_that_is_stored_or_sent(watch_yard, peer):
-    Path("site.yaml").write_text(
-        # The run gives this camera another source, which must not cost it its mask.
-        "cameras: {yard: {source: demo, privacy: ['0.1,0.1, 0.3,0.1, 0.3,0.4, 0.1,0.4']}}"
-    )
-    secret = np.s_[40:140, 68:188]
-
-    def paint(image):
-        image[secret] = (255, 0, 255)
-        return np.roll(image, 16 * peer.yard.box, axis=1)  # the box comes with a nudge
-
-    peer.yard.alter = paint
-    run = watch_yard("--config", "site.yaml", *STATE, "--save-video", "seen.mp4").shows("clear")
-    peer.yard.box = True
-    run.told("new change")
-    pictures = [from_jpeg(run.request("api/cameras/yard/frame.jpg")[1])]
-    run.stop()
-    with closing(sqlite3.connect(STORE)) as store:
-        pictures += map(from_jpeg, store.execute("SELECT before, after FROM pictures").fetchone())
-        for (content,) in store.execute("SELECT content FROM memories"):
-            pictures += unpack_background(content).pictures
-    with av.open("seen.mp4") as video:
-        pictures += [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
-    assert len(pictures) > 20
-    assert not any(
-        (np.abs(picture - np.array([255, 0, 255])).max(2) < 60).any() for picture in pictures
-    )
 
 
 @pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.slow)])
@@ -160,6 +126,24 @@ def test_a_full_disk_leaves_detection_running_and_loses_nothing_once_cleared(wat
     assert [(e["id"], e["outcome"]) for e in stored_events()] == [(run.lines[0]["id"], "restored")]
 
 
+def test_what_cannot_be_stored_is_never_called_done(watch_yard, peer):
+    run = watch_yard(*STATE).shows("clear")
+    peer.yard.box = True
+    run.told("new change")
+    resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+    for path, method, body in [
+        (f"events/{run.lines[0]['id']}/accept", "POST", None),
+        ("undo", "POST", None),
+        ("reset", "POST", None),
+        ("areas", "PUT", {"privacy": ["0,0, 0.3,0, 0.3,0.3"]}),
+    ]:
+        status, answer = run.request(f"api/cameras/yard/{path}", method, body)
+        assert (status, b"could not be stored" in answer) == (507, True), path
+    run.process.terminate()
+    assert run.process.wait(30) == 2
+    wait_until(lambda: "could not be stored, and are lost" in run.said)
+
+
 def test_output_on_a_full_disk_leaves_detection_running(peer):
     options = ["--camera", f"{peer.url}/mjpeg", "--dwell", 1, "--webhook", f"{peer.url}/hook"]
     with Path("/dev/full").open("w") as full:
@@ -198,30 +182,11 @@ def test_a_clock_jump_confirms_nothing_and_drops_nothing(watch_yard, peer):
     assert [e["since"][:4] in ("1969", "1970") for e in stored_events()] == [True, False]
 
 
-def test_a_store_of_the_first_release_opens_whole(watch_yard, peer):
-    """It was written at 256 pixels, with an accepted change, an open one and a zone."""
-    STORE.parent.mkdir(parents=True)
-    STORE.write_bytes(gzip.decompress((FORMAT_1 / "store.sqlite.gz").read_bytes()))
-    accepted, still_open = stored_events()
-    assert (accepted["outcome"], still_open["outcome"]) == ("accepted", "open")
-    assert len(json_lines(succeed("scd", "history", *STATE))) == 2
-    run = watch_yard(*STATE, "--webhook", f"{peer.url}/hook").shows("changed")
-    camera = run.cameras()["yard"]
-    assert (camera["open"][0]["id"], camera["undo"]) == (still_open["id"], "accept")
-    assert list(camera["drawn"]["zones"]) == ["paving"]
-    assert run.request(f"api/cameras/yard/events/{accepted['id']}/after.jpg")[0] == 200
-    assert story(run.until(lambda: len(story(peer.posts)) == 3 and peer.posts))[1] == "end accepted"
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"), [(b"not SQLite" * 99, "damaged"), ("PRAGMA user_version = 99", "newer")]
-)
-def test_a_store_that_cannot_be_read_is_refused_and_left_alone(peer, content, cause):
-    STORE.parent.mkdir(parents=True)
-    if isinstance(content, str):
-        with closing(sqlite3.connect(STORE)) as store:
-            store.execute(content)
-        content = STORE.read_bytes()
-    STORE.write_bytes(content)
-    assert cause in refusal("scd-run", "--camera", f"yard={peer.url}/mjpeg", *STATE)
-    assert STORE.read_bytes() == content
+def test_the_page_tells_what_is_wrong_with_a_source_for_as_long_as_it_is(watch_yard, peer):
+    peer.login = "Basic unknown"
+    run = watch_yard()
+    (warning,) = run.until(lambda: run.cameras()["yard"]["warnings"])
+    assert "asks for a login" in warning
+    peer.login = None
+    camera = run.shows("clear").cameras()["yard"]
+    assert (camera["warnings"], camera["decoder"]) == ([], "MJPEG in software")

@@ -9,6 +9,7 @@ import numpy as np
 
 from scd_edge.io.images import WORKING_SIDE, resize, size_of
 from scd_edge.monitor.cells import grown
+from scd_edge.monitor.health import examine
 from scd_edge.monitor.models import ModelPair
 from scd_edge.monitor.references import SHIFT_RADIUS, Background
 from scd_edge.monitor.settings import Areas, MonitorSettings, Polygon
@@ -75,7 +76,16 @@ def fitted_background(background: Background, settings: Areas, models: ModelPair
         # What a mask no longer hides has never been seen.
         known=on_grid(background.known) & ~(on_grid(background.redacted) & ~hidden),
         redacted=hidden,
+        sharpness=background.sharpness * _sharpness_gain(background.pictures[0], size),
     )
+
+
+def _sharpness_gain(picture: np.ndarray, size_wh: tuple[int, int]) -> float:
+    """Sharpness depends on the size, so a camera must not seem blurred to a finer model."""
+    if size_of(picture) == size_wh:
+        return 1
+    before, after = examine(picture)[1], examine(resize(picture, size_wh))[1]
+    return after / before if before else 1
 
 
 def _cells(polygons: list[Polygon], shape: tuple[int, ...], margin: float = 0) -> np.ndarray:

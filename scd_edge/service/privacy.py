@@ -63,7 +63,7 @@ class Eraser:
                 log.info("deleted %s, which may have shown what a privacy mask hides", path)
             with self._database.lock:
                 done = [mask for mask in areas.privacy if mask in current().privacy]
-                self._state.facts.erased = areas.model_construct(privacy=done)
+                self._state.facts.erased = Areas.model_construct(privacy=done)
                 self._state.commit_areas()
             if count:
                 log.info("erased what the privacy masks hide from %d events' pictures", count)

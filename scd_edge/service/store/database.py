@@ -157,7 +157,7 @@ class Database:
         self._connect(path)
         version = self._sql.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer scd-edge; upgrade this one")
+            raise StoreError(f"{path} was written by a newer scd-edge; upgrade this one")
         is_marked = self._writer and (self.folder / DAMAGE_MARK).exists()
         if is_marked or version < 1 or not recovery.has_our_tables(self._sql):
             raise DamageError
