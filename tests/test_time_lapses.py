@@ -10,7 +10,7 @@ from scd_edge.io.sources.demo import DemoScene
 
 FRAMES_A_PHOTO, INTERVAL_S = 4, 16
 PLACE_XY = (0.5, 0.7)
-# With the counts that docs/reference/watching.md gives. An aircraft crosses one test camera's sky.
+# With the counts that docs/results/watching.md gives. An aircraft crosses one test camera's sky.
 TEST_CAMERAS = {"cam1024x737": 1, "cam800x458": 0}
 TRAINING_CAMERAS = {
     "cam1280x700": 34,
