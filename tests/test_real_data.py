@@ -1,4 +1,4 @@
-"""The shipped model's promises, on public images and clips that it was not trained on."""
+"""The shipped model's promises, on images and clips that it was not trained on."""
 
 import json
 import os
@@ -35,10 +35,17 @@ def holds(event, point):
     return inside and (x1 - x0) * (y1 - y0) <= 1 / 3
 
 
-@pytest.mark.parametrize("clip", CLIPS)
-def test_each_labelled_event_is_reported_and_nothing_else(real_data, clip):
-    truth = json.loads((real_data / "clips/events.json").read_text())[clip]
-    result = succeed("scd-run", "--camera", real_data / "clips" / clip, "--dwell", truth["dwell"])
+@pytest.fixture(params=[*CLIPS, "rendered"])
+def labelled_clip(request):
+    if request.param == "rendered":
+        return request.getfixturevalue("rendered_day")
+    clips = request.getfixturevalue("real_data") / "clips"
+    return clips / request.param, json.loads((clips / "events.json").read_text())[request.param]
+
+
+def test_each_labelled_event_is_reported_and_nothing_else(labelled_clip):
+    clip, truth = labelled_clip
+    result = succeed("scd-run", "--camera", clip, "--dwell", truth["dwell"])
     assert all(line["kind"] == "change" for line in json_lines(result))
     left = new_changes(result)
     for wanted in truth["events"]:
