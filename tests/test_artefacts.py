@@ -11,6 +11,8 @@ from scd_edge.io.pairs import Pair
 from scd_edge.learning.data import artefacts, changes, lens
 from scd_edge.learning.data.masks import CHANGED, UNCHANGED, UNSCORED
 
+pytestmark = pytest.mark.quick
+
 ARTEFACTS = ["on_the_lens", "with_clock", "starved_jpeg", "starved_h264", "spoiled"]
 
 
