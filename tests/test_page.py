@@ -232,6 +232,7 @@ def test_refused_events_warnings_and_failed_commands_are_shown(page, watch_yard,
     screenshot(page, "warnings")
     resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (limit, limit))
     expect(page.locator(".warnings")).to_be_hidden()
+    expect(page.locator(".event .pill")).to_have_text("Accepted")
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Discard").click()
     expect(page.locator(".refused")).to_be_hidden()

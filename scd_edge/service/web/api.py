@@ -149,6 +149,7 @@ def _describe(key: str, camera: CameraHandle) -> dict[str, Any]:
         "model": dict(zip(("name", "backend", "precision"), status.model, strict=True)),
         "decoder": status.decoder,
         "warnings": status.warnings,
+        "store_failing": status.store_failing,
         "receivers": [
             {
                 "name": name,

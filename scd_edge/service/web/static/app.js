@@ -48,15 +48,17 @@ async function refresh() {
 
 // It waits for nothing, so that a camera with a busy disk holds up no other.
 function refreshCamera(camera) {
-  const { key, start, revision } = camera;
+  const { key, start } = camera;
+  // Events and pictures that waited for a full disk can be read only once they are stored.
+  const revision = `${camera.revision} ${camera.store_failing}`;
   if (!cameras.has(key)) {
     cameras.set(key, { card: new CameraCard(camera), events: [], loading: new Background() });
     document.querySelector("#cameras").append(cameras.get(key).card.root);
   }
   const known = cameras.get(key);
   const masks = JSON.stringify([camera.configured.privacy, camera.drawn.privacy]);
-  if (known.masks !== masks) dropPictures(key);
-  known.masks = masks;
+  if (known.masks !== masks || (known.wasFailing && !camera.store_failing)) dropPictures(key);
+  Object.assign(known, { masks, wasFailing: camera.store_failing });
   known.card.show(camera);
   if (known.revision === revision) return;
   known.loading.run(async () => {
