@@ -16,6 +16,7 @@ def test_frames_that_the_state_has_seen_are_passed_over():
     Recording()("....###")
     again = watch()
     assert (again.returncode, again.stdout, "7 frames are no newer" in again.stderr) == (0, "", 1)
+    assert "there was no new frame" in again.stderr
     assert outcomes() == ["open"]
 
 

@@ -56,6 +56,8 @@ class Loop(threading.Thread):
     def summary(self) -> str:
         counts, last = self.camera.counts, self.camera.monitor.report
         start = f"{self.camera.name}: {counts['analysed']} frames analysed"
+        if not (counts["analysed"] or last.blindness):
+            return f"{start}; there was no new frame"
         if not last.has_compared and not counts["changes"]:
             cause = (
                 f"the camera was {last.blindness}"
