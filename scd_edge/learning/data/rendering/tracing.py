@@ -55,22 +55,20 @@ class Mesh:
         triangles = [part.triangles + start for part, start in zip(shape, starts, strict=False)]
         uv = np.concatenate([part.uv_m / part.material.tile_m for part in shape])
 
-        properties = mi.Properties()
-        white = {"type": "diffuse", "reflectance": 1.0}
-        properties["bsdf"] = mi.load_dict({"type": "twosided", "bsdf": white})
-        counts = int(starts[-1]), len(self._material_of)
         self.native = mi.Mesh(
-            "mesh", *counts, properties, has_vertex_normals=True, has_vertex_texcoords=True
+            "mesh",
+            np.concatenate(triangles).astype(np.uint32),
+            points_of(shape).astype(np.float32),
+            texcoords=uv.astype(np.float32),
         )
-        buffers = mi.traverse(self.native)
-        buffers["vertex_positions"] = points_of(shape).astype(np.float32).ravel()
-        buffers["vertex_texcoords"] = uv.astype(np.float32).ravel()
-        buffers["faces"] = np.concatenate(triangles).astype(np.uint32).ravel()
-        buffers.update()
+        white = {"type": "diffuse", "reflectance": 1.0}
+        self.native.set_bsdf(_load({"type": "twosided", "bsdf": white}))
 
     def seen(self, camera: Camera, window: Window) -> Samples:
         aovs = {"type": "aov", "aovs": "n:sh_normal,uv:uv,i:prim_index,d:depth"}
-        found = _render([self], None, aovs, _sensor(camera, OVERSAMPLING, window))
+        found = _render([self], None, aovs, _sensor(camera, OVERSAMPLING, window))[
+            ..., 3:
+        ]  # no RGB
         normal, uv, depth = found[..., :3].copy(), found[..., 3:5], found[..., 6].copy()
         number, is_sky = self._material_of[found[..., 5].astype(np.int32)], depth == 0
         depth[is_sky] = SKY_M
@@ -117,13 +115,13 @@ def _render(
     meshes: list[Mesh], light: dict[str, Any] | None, integrator: dict[str, Any], sensor: Any
 ) -> np.ndarray:
     parts = {f"mesh{number}": mesh.native for number, mesh in enumerate(meshes)}
-    scene = mi.load_dict(
-        {"type": "scene", **parts, **({"light": light} if light else {})},
-        parallel=False,
-        optimize=False,
-    )
-    method = mi.load_dict(integrator | _BLOCKS)
-    return np.array(mi.render(scene, sensor=sensor, integrator=method, spp=1))
+    scene = _load({"type": "scene", **parts, **({"light": light} if light else {})})
+    return np.array(mi.render(scene, sensor=sensor, integrator=_load(integrator | _BLOCKS), spp=1))
+
+
+def _load(description: dict[str, Any]) -> Any:
+    # Loading in parallel never ends when Mitsuba has one thread.
+    return mi.load_dict(description, parallel=False, optimize=False)
 
 
 def _sensor(
@@ -134,7 +132,7 @@ def _sensor(
     lengths = (*camera.size_wh, *(window or (0, 0, *camera.size_wh)))
     film = {name: int(length * zoom) for name, length in zip(names, lengths, strict=True)}
     pose = [vector.tolist() for vector in (camera.eye, camera.target, -camera.axes[1])]
-    return mi.load_dict(
+    return _load(
         {
             "type": "perspective",
             "fov": camera.fov_deg,
