@@ -61,7 +61,7 @@ def _invoke(program: str, commands: dict[str, Callable[..., None]], args: list[s
         sys.exit(0)
     # Searching the libraries' own objects for garbage, as they load and at exit, finds none.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     show_log()
     # We say in one line why a camera did not open; OpenCV would add a dozen.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
@@ -93,3 +93,8 @@ def _invoke(program: str, commands: dict[str, Callable[..., None]], args: list[s
         subject = without_secrets(str(error.filename or "a file"))
         report_error(f"cannot use {subject}: {error.strerror}; check the path, rights and space")
     sys.exit(2)
+
+
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # its Triton would list all that was not collected as leaks
+        gc.freeze()

@@ -80,7 +80,7 @@ class Pretraining(Objective):
 
     def forward(self, batches: list[Batch], context: LossContext) -> Tensor:
         first = self._online()
-        second = self.auxiliary["slow"] if "slow" in self.auxiliary else first  # noqa: SIM401
+        second = self.auxiliary["slow"] if "slow" in self.auxiliary else first
         if len(batches) == 1:
             views = self._embed(first, batches[0].before), self._embed(second, batches[0].after)
             return barlow_twins_loss(*views)

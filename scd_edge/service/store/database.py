@@ -167,7 +167,7 @@ class Database:
         # A reader opens it for writing too, to roll back what a killed writer left half done.
         name = f"file:{quote(bytes(path.absolute()))}?mode=rw"
         self._sql = sqlite3.connect(
-            name, 5, uri=True, check_same_thread=False, isolation_level=None
+            name, timeout=5, uri=True, check_same_thread=False, isolation_level=None
         )
         self._sql.execute("PRAGMA foreign_keys = ON")
         self._sql.execute("PRAGMA secure_delete = ON")
