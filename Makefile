@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 BUILD_INPUTS := pyproject.toml $(wildcard cpp_ext/*)
 
 .PHONY: demo test test-quick test-slow lint bench shipped shipped-lswvanet shipped-hashscd
@@ -8,13 +9,13 @@ demo: .venv/base.stamp
 	$(BIN)/scd-run --camera demo
 
 test: .venv/dev.stamp
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-quick: .venv/dev.stamp
-	env -u SCD_DATA HF_HUB_OFFLINE=1 $(BIN)/pytest -m quick
+	env -u SCD_DATA HF_HUB_OFFLINE=1 $(PYTEST) -m quick
 
 test-slow: .venv/dev.stamp
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

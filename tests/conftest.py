@@ -17,6 +17,9 @@ NEED_THE_EXTRAS = [
     *("adapt_command", "backends", "engine_builds", "export_command", "graph_check", "lswvanet"),
     *("paper_models", "paper_networks", "render", "tensorrt", "train_command"),
 ]
+# huggingface_hub's client overflows on the timeouts of years that some mirrors ask for.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "3600"
+os.environ["OMP_WAIT_POLICY"] = "passive"  # spinning threads would starve the other test process
 collect_ignore = [] if find_spec("torch") else [f"test_{name}.py" for name in NEED_THE_EXTRAS]
 
 

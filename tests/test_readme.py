@@ -40,7 +40,7 @@ def test_the_make_targets():
         for start in ("make demo", "make test")
     ]
     demo, test = (shlex.split(recipe.decode().splitlines()[-1]) for recipe in recipes)
-    assert test == [".venv/bin/pytest"]
+    assert test == [".venv/bin/pytest", "-n", "2", "--dist", "loadfile"]
     assert len(new_changes(succeed(Path(demo[0]).name, *demo[1:]))) == 1
     assert Path("scd-demo.mp4").stat().st_size
 
