@@ -85,6 +85,13 @@ def test_a_store_that_cannot_be_used_stops_only_its_own_camera(content):
     assert STORE.read_bytes() == newer
 
 
+def test_and_so_does_a_file_where_its_folder_should_be(content):
+    Path("state/shed").touch()
+    result = attempt("scd-run", "--camera", "yard=frames", "--camera", "shed=frames", *STATE)
+    assert (result.returncode, "shed is not being watched" in result.stderr) == (2, True)
+    assert "yard: 5 frames analysed" in result.stderr
+
+
 def test_any_flipped_bit_in_the_tables_leaves_a_store_that_opens(content):
     rng = random.Random(0)
     # The first pages hold the schema and the small tables. Most of them is empty.

@@ -143,9 +143,15 @@ class Service(ExitStack):
         state = self._site.state or (state_folder() if source.live else None)
         if not state:
             return State(self.enter_context(closing(Database(None))))
-        folder = camera_folder(state.expanduser(), owner)
-        self._databases.append(database := self.enter_context(closing(Database(folder))))
-        claim(folder, owner)
+        try:
+            folder = camera_folder(state.expanduser(), owner)
+            self._databases.append(database := self.enter_context(closing(Database(folder))))
+            claim(folder, owner)
+        except OSError as error:
+            raise StoreError(
+                f"cannot use {error.filename or state}: {error.strerror}; "
+                "check the path, rights and space"
+            ) from None
         return State(database)
 
     def _add_receivers(self, cameras: list[Camera]) -> None:
