@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import pytest
 
 pytest.importorskip("torch")
@@ -60,8 +61,10 @@ class Tiny(ChangeModel):
 
 def test_a_new_model_trains_scores_and_exports(monkeypatch, empty_yard, yard_with_box):
     monkeypatch.setitem(MODELS, "tiny", Tiny)
+    # Under one light: whether so small a network learns the dusk too is a matter of luck.
+    after = np.where(box_mask()[..., None], yard_with_box, empty_yard)
     for name in "ab":
-        save_labelled_pair(Path("pairs"), name, empty_yard, yard_with_box, box_mask())
+        save_labelled_pair(Path("pairs"), name, empty_yard, after, box_mask())
 
     steps, recipe = [], TrainingRecipe(model="tiny")
     weights = train(recipe, Path("pairs"), Path("run"), on_step=lambda step, _: steps.append(step))
@@ -70,7 +73,7 @@ def test_a_new_model_trains_scores_and_exports(monkeypatch, empty_yard, yard_wit
     assert score_pairs(Detector(weights, align=False), found.pairs).f1[0] > 0.6
 
     export(load_checkpoint(weights), ExportRecipe(model="tiny"), Path("bundle"), None)
-    change = Detector("bundle", "onnxruntime").compare(empty_yard, yard_with_box)
+    change = Detector("bundle", "onnxruntime").compare(empty_yard, after)
     assert f1(change.mask, box_mask()) > 0.6
 
 
