@@ -4,6 +4,8 @@ from commands import attempt, json_lines, on_terminal, refusal, succeed
 from media import BOX, box_mask, cut_off, f1, save_image
 from PIL import Image
 
+pytestmark = pytest.mark.quick
+
 
 def test_two_photos(photos, tmp_path):
     result = succeed("scd", "compare", *photos, "--out", "out")

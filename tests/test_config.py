@@ -11,6 +11,8 @@ from scd_edge.io.addresses import name_for, split_address, with_login
 from scd_edge.io.settings import read_recipe
 from scd_edge.service.config import Site
 
+pytestmark = pytest.mark.quick
+
 SITE = """\
 defaults:
   dwell: 12

@@ -6,6 +6,8 @@ import pytest
 from scd_edge.errors import InputError
 from scd_edge.io.depth import Levels, to_rgb8
 
+pytestmark = pytest.mark.quick
+
 RGB = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
 GREY = RGB[..., 0]
 THERMAL = GREY.astype(np.uint16) * 3 + 29000

@@ -18,6 +18,8 @@ from scd_edge import Detector, InputError, ModelError
 from scd_edge.inference.catalogue import SHIPPED
 from scd_edge.io.images import working_size
 
+pytestmark = pytest.mark.quick
+
 
 def test_finds_the_box_and_ignores_the_dusk(detector, empty_yard, yard_with_box):
     change = detector.compare(empty_yard, yard_with_box)

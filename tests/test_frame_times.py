@@ -17,6 +17,8 @@ from scd_edge import InputError
 from scd_edge.io.sources import open_source
 from scd_edge.io.sources.settings import SourceSettings
 
+pytestmark = pytest.mark.quick
+
 HOUR, DAY = 3600, 86400
 UTC = timezone.utc
 NEW_YORK, BERLIN = "EST5EDT,M3.2.0,M11.1.0", "CET-1CEST,M3.5.0,M10.5.0/3"

@@ -10,6 +10,8 @@ from scd_edge import Monitor
 from scd_edge.monitor.cells import differing_share
 from scd_edge.monitor.health import BLURRED_BELOW, FreezeDetector, examine
 
+pytestmark = pytest.mark.quick
+
 SHAPE = (40, 40, 16)
 SHARP = np.random.default_rng(0).integers(0, 256, (320, 320, 3), np.uint8)
 PICTURES = {

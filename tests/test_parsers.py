@@ -17,6 +17,8 @@ from scd_edge.monitor.areas import zones_on_grid
 from scd_edge.service.config import CameraSettings, topic_name
 from scd_edge.service.store.folders import Owner, camera_folder
 
+pytestmark = pytest.mark.quick
+
 ADDRESSES = ["rtsp://me:hunter2@127.0.0.1:554/a?key=hunter2", "http://me:hunter2@[::1]/é b"]
 SOURCES = [*ADDRESSES, "csi://0", "v4l2:///dev/video63", "videotestsrc ! videoconvert", "a b.mp4"]
 ODD_VALUES = [None, True, -1, 0, 7, 1e99, 0.5, "", "7", "nan", [], [[]], {}, {"cpu": 1}]

@@ -10,6 +10,8 @@ from commands import json_lines, new_changes, patched_run
 from servers import story
 from time_lapse import STATE, STORE, Recording, ask, outcomes
 
+pytestmark = pytest.mark.quick
+
 CONFIG = ("--config", "site.yaml")
 
 
