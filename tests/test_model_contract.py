@@ -32,11 +32,11 @@ class Tiny(ChangeModel):
     backbone_name = "two convolutions"
     signature, channels, cell_px = "vectors", 8, 8
     training_defaults: ClassVar = {
-        "steps": 60,
+        "steps": 150,
         "batch_pairs": 2,
         "crop_px": 128,
-        "backbone_rate": 0.02,
-        "head_rate": 0.05,
+        "backbone_rate": 0.01,
+        "head_rate": 0.02,
         "augmentation": "plain",
     }
 
@@ -68,7 +68,7 @@ def test_a_new_model_trains_scores_and_exports(monkeypatch, empty_yard, yard_wit
 
     steps, recipe = [], TrainingRecipe(model="tiny")
     weights = train(recipe, Path("pairs"), Path("run"), on_step=lambda step, _: steps.append(step))
-    assert len(steps) == 60
+    assert len(steps) == 150
     (found,) = labelled_sets(Path("pairs"), Selection())
     assert score_pairs(Detector(weights, align=False), found.pairs).f1[0] > 0.6
 
