@@ -15,7 +15,7 @@ from scd_edge.inference.bundle import Bundle, Part, input_shape, parts_of
 from scd_edge.inference.known_answer import KnownAnswer
 from scd_edge.io.images import size_of
 
-# How a graph's file ends: its `opset_import` field, with the default domain and a version.
+# A graph's `opset_import` field, with the default domain and a version. Only text comes after it.
 OPSET_19, OPSET_18 = b"\x42\x04\x0a\x00\x10\x13", b"\x42\x04\x0a\x00\x10\x12"
 
 
@@ -61,7 +61,7 @@ def as_opset_18(graph: bytes) -> bytes:
     Opset 19 only added attributes and types, so a graph that is valid in both means the same in
     both. This edits the file's bytes, because a base install has no `onnx` package.
     """
-    return graph.removesuffix(OPSET_19) + OPSET_18 if graph.endswith(OPSET_19) else graph
+    return OPSET_18.join(graph.rsplit(OPSET_19, 1))
 
 
 def _cuda_session(graph: bytes, options: Any) -> Any:
