@@ -63,7 +63,9 @@ class Day:
     def rendered(self) -> tuple[bytes, dict[str, Any]]:
         """Its MP4, and its entry in `events.json`."""
         video = self._video()
-        events, people, faint = [], [], []
+        events: list[dict[str, Any]] = []
+        people: list[dict[str, Any]] = []
+        faint: list[dict[str, Any]] = []
         for event in self._script.events:
             kind = people if event.label == "person" else faint if event in self._faint else events
             kind.append(event.to_dict(self._frame_s, self._count))
