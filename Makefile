@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 BUILD_INPUTS := pyproject.toml $(wildcard cpp_ext/*)
 
-.PHONY: demo test test-quick test-slow lint bench shipped shipped-lswvanet shipped-hashscd
+.PHONY: demo test test-quick test-slow lint bench shipped shipped-base shipped-lswvanet shipped-hashscd
 
 demo: .venv/base.stamp
 	$(BIN)/scd-run --camera demo
@@ -26,7 +26,7 @@ lint: .venv/dev.stamp
 bench: .venv/dev.stamp
 	$(BIN)/pytest benchmarks/ --benchmark-only
 
-# Each remakes a shipped model from the public data in $SCD_DATA: up to 90 minutes on two cores.
+# Each remakes a shipped model from the public data in $SCD_DATA: up to two hours on two cores.
 shipped-lswvanet: .venv/dev.stamp
 	$(BIN)/scd train --recipe training/lswvanet-hl.yaml --data "$(SCD_DATA)/train" --out runs/lswvanet-hl
 	cp runs/lswvanet-hl/weights.safetensors scd_edge/shipped/lswvanet-hl.safetensors
@@ -43,6 +43,14 @@ shipped: .venv/dev.stamp
 	CUDA_VISIBLE_DEVICES= $(BIN)/torchrun --nproc-per-node 2 -m scd_edge train --recipe training/scd-nano.yaml --data "$(SCD_DATA)/train" --out runs/scd-nano
 	cp runs/scd-nano/weights.safetensors scd_edge/shipped/scd-nano.safetensors
 	$(BIN)/scd-export --recipe export/scd-nano.yaml --data "$(SCD_DATA)/train" --out scd_edge/shipped/scd-nano
+
+shipped-base: .venv/dev.stamp
+	$(BIN)/pip install 'transformers<5.21'
+	$(BIN)/python training/prepare_data.py "$(SCD_DATA)" runs/data
+	$(BIN)/scd render --out runs/data/renders --textures runs/data/photos/open --scenes 240 --test-scenes 0
+	$(BIN)/scd train --recipe training/scd-base.yaml --data runs/data --out runs/scd-base
+	cp runs/scd-base/weights.safetensors scd_edge/shipped/scd-base.safetensors
+	$(BIN)/scd-export --recipe export/scd-base.yaml --data runs/data --out scd_edge/shipped/scd-base
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -33,7 +33,7 @@ def photos(label, size, count, *options):
     folder = Path(f"{size[0]}x{count}")
     if not folder.exists():
         draw(f"save_photo_pairs(Path('{folder}'), {size}, {count})")
-    measure(label, "compare", folder / "before", folder / "after", *options)
+    measure(label, "compare", folder / "before", folder / "after", "--no-verify", *options)
 
 
 def clip(label, size, length_s, cameras=1):

@@ -40,7 +40,11 @@ def reframed(pair, rng):
 
 
 def alignment(sets):
-    aligning, plain, rng = Detector(), Detector(align=False), np.random.default_rng(0)
+    aligning, plain, rng = (
+        Detector(verify=False),
+        Detector(align=False, verify=False),
+        np.random.default_rng(0),
+    )
     result = {}
     for name, pairs in sets.items():
         changes = [
@@ -70,7 +74,7 @@ def alignment(sets):
 
 def other_places(files):
     """Every two test cameras, and each panorama against another."""
-    detector = Detector()
+    detector = Detector(verify=False)
     cameras = {pair.name.split("_")[0]: pair for pair in files["fixed"] + files["unchanged"]}
     streets = files["tsunami"]
     groups = {
@@ -97,7 +101,9 @@ def pairing(data):
         for (side, pair), a, b in zip(pairs, rng.permutation(80), rng.permutation(80), strict=True):
             truth[f"b{b}"] = side, str(shutil.copy(pair.before, old / f"a{a}.jpg"))
             shutil.copy(pair.after, new / f"b{b}.jpg")
-        output = subprocess.check_output([sys.executable, "-m", "scd_edge", "compare", old, new])
+        output = subprocess.check_output(
+            [sys.executable, "-m", "scd_edge", "compare", old, new, "--no-verify"]
+        )
     found = Counter()
     for line in map(json.loads, output.splitlines()):
         side, partner = truth[line["name"]]

@@ -60,7 +60,7 @@ if __name__ == "__main__":
         quiet = [unseen[index] for index in rng.integers(len(unseen), size=PAIRS)]
         changed = [with_object(pair, objects, rng) for pair in quiet]
         for name, model in {"shipped": "scd-nano", "adapted": bundle}.items():
-            detector = Detector(model, "onnxruntime")
+            detector = Detector(model, "onnxruntime", verify=False)
             without, with_objects = (
                 score_set(
                     ((detector.compare(p.before, p.after).coarse_score, p.mask) for p in pairs),

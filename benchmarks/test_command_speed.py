@@ -62,6 +62,12 @@ def test_help(benchmark):
 
 def test_compare_small_pair(benchmark, tmp_path):
     photos = [folder / "0.jpg" for folder in save_photo_pairs(tmp_path, (640, 360), 1)]
+    command = "scd", "compare", *photos, "--no-verify"
+    assert verdicts(timed(benchmark, "start-up", 11, *command)) == ["changed"]
+
+
+def test_compare_and_verify_small_pair(benchmark, tmp_path):
+    photos = [folder / "0.jpg" for folder in save_photo_pairs(tmp_path, (640, 360), 1)]
     assert verdicts(timed(benchmark, "start-up", 11, "scd", "compare", *photos)) == ["changed"]
 
 
@@ -76,7 +82,7 @@ def test_compare_folders(benchmark, folders, tmp_path, form):
 
     def compare():
         out = ["--no-overlays", "--out", tmp_path / str(next(numbers))] if form == "masks" else []
-        return run("scd", "compare", *folders, *out)
+        return run("scd", "compare", *folders, "--no-verify", *out)
 
     benchmark.group = "12 megapixels"
     assert verdicts(benchmark.pedantic(compare, rounds=3)) == ["changed"] * PAIRS

@@ -17,35 +17,51 @@ BACKENDS = available.backends()
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_compare_with_reference(benchmark, frames, backend):
-    detector, upcoming = Detector(backend=backend), cycle(frames[1:])
+    detector, upcoming = Detector(backend=backend, verify=False), cycle(frames[1:])
     reference = detector.encode(frames[0])
     assert benchmark(lambda: detector.compare(reference, next(upcoming)).regions)
 
 
 def test_compare_pair(benchmark, frames):
-    detector, upcoming = Detector(backend=BACKENDS[0]), cycle(frames[1:])
+    detector, upcoming = Detector(backend=BACKENDS[0], verify=False), cycle(frames[1:])
     assert benchmark(lambda: detector.compare(frames[0], next(upcoming)).regions)
 
 
 def test_compare_hand_held(benchmark, frames):
-    detector, moved = Detector(backend=BACKENDS[0]), frames[1][20:480, 40:500]
+    detector, moved = Detector(backend=BACKENDS[0], verify=False), frames[1][20:480, 40:500]
     reference = detector.encode(frames[0])
     assert benchmark(lambda: detector.compare(reference, moved)).aligned
 
 
 def test_compare_without_aligning(benchmark, frames):
-    detector, upcoming = Detector(backend=BACKENDS[0], align=False), cycle(frames[1:])
+    detector, upcoming = Detector(backend=BACKENDS[0], verify=False, align=False), cycle(frames[1:])
     reference = detector.encode(frames[0])
     assert benchmark(lambda: detector.compare(reference, next(upcoming)).regions)
 
 
 def test_monitor_update(benchmark, frames):
     """The whole pipeline, with a change open. Frames come slowly enough for each to be analysed."""
-    monitor = Monitor(dwell=3, detector=Detector(backend=BACKENDS[0]))
+    monitor = Monitor(dwell=3, detector=Detector(backend=BACKENDS[0], verify=False))
     times, upcoming = count(step=0.25), cycle(frames[1:])
     for frame in [frames[0]] * 12 + frames[1:]:
         monitor.update(frame, next(times))
     assert benchmark(lambda: monitor.update(next(upcoming), next(times))).status == "changed"
+
+
+def test_compare_unchanged_with_verifier(benchmark, frames):
+    detector, dimmer = Detector(backend=BACKENDS[0]), cv2.convertScaleAbs(frames[0], alpha=0.8)
+    reference = detector.encode(frames[0])
+    assert not benchmark(lambda: detector.compare(reference, dimmer).regions)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_compare_and_verify_one_region(benchmark, frames, backend):
+    detector, after = Detector(backend=backend), frames[0].copy()
+    if not detector.verifier:
+        pytest.skip("scd-base has no back end here")
+    after[200:280, 220:300] = 255 - after[200:280, 220:300]
+    reference = detector.encode(frames[0])
+    assert len(benchmark(lambda: detector.compare(reference, after).regions)) == 1
 
 
 def test_mog2(benchmark, frames):
@@ -55,7 +71,7 @@ def test_mog2(benchmark, frames):
 
 @available.needs("torch", "timm")
 def test_eager_pytorch_pair(benchmark, frames):
-    detector, upcoming = Detector(backend="torch"), cycle(frames[1:])
+    detector, upcoming = Detector(backend="torch", verify=False), cycle(frames[1:])
     assert benchmark(lambda: detector.compare(frames[0], next(upcoming)).regions)
 
 

@@ -7,8 +7,9 @@ from scd_edge.errors import InputError, ModelError, ScdError
 
 if TYPE_CHECKING:
     from scd_edge import hamming
-    from scd_edge.detection.change import Change, Region
+    from scd_edge.detection.change import Change
     from scd_edge.detection.detector import Detector, Signature
+    from scd_edge.detection.regions import Region
     from scd_edge.monitor import CameraEvent, ChangeEvent, Monitor, Report
 
     __version__: str
@@ -30,7 +31,8 @@ __all__ = [
 
 # Imported on first use, so that `scd --help` does not wait for OpenCV.
 _HOMES = {
-    **dict.fromkeys(["Change", "Region"], "detection.change"),
+    "Change": "detection.change",
+    "Region": "detection.regions",
     **dict.fromkeys(["Detector", "Signature"], "detection.detector"),
     **dict.fromkeys(["CameraEvent", "ChangeEvent", "Monitor", "Report"], "monitor"),
 }

@@ -16,6 +16,7 @@ from scd_edge.io.sources.demo import DemoScene
 NEED_THE_EXTRAS = [
     *("adapt_command", "backends", "engine_builds", "export_command", "graph_check", "lswvanet"),
     *("paper_models", "paper_networks", "render", "tensorrt", "train_command"),
+    *("datasets", "described_training"),
 ]
 # huggingface_hub's client overflows on the timeouts of years that some mirrors ask for.
 os.environ["HF_HUB_ETAG_TIMEOUT"] = "3600"

@@ -39,8 +39,11 @@ def test_a_site_is_learned_and_a_box_is_still_found(footage, empty_yard, yard_wi
     assert "non-commercial" in Detector("mine", "onnxruntime").spec.terms
 
     unseen = with_screen(empty_yard, 50), with_screen(empty_yard, 51)
-    shipped, adapted = (Detector(model, "onnxruntime") for model in ("scd-nano", "mine"))
+    shipped, adapted = (Detector(m, "onnxruntime", verify=False) for m in ("scd-nano", "mine"))
     assert adapted.compare(*unseen).area < shipped.compare(*unseen).area / 2
+    verified = Detector("mine", "onnxruntime")
+    assert verified.compare(*unseen).verdict in ("no change", adapted.compare(*unseen).verdict)
+    assert verified.compare(empty_yard, yard_with_box).regions[0].direction == "appeared"
     assert (adapted.backend.precision, adapted.threshold) == (
         "int8",
         report["fine_tuned"]["threshold"],

@@ -116,10 +116,12 @@ def test_fp16_keeps_norms_and_distances_in_fp32(lswvanet_export):
 def test_lswvanet_in_int8_from_the_shipped_ranges_keeps_its_f1(real_data, pytestconfig):
     recipe = pytestconfig.rootpath / "export/cpu.yaml"
     assert "as shipped" in succeed("scd-export", "--recipe", recipe).stderr
-    arguments = [real_data / "test", "--model", "lswvanet-hl", "--json"]
-    (result,) = json_lines(succeed("scd", "eval", *arguments))
-    assert result["mean_f1"] >= 0.72
-    assert result["sets"]["tsunami"]["f1"] >= 0.83
+    scores = {}
+    for name in ("fixed", "relit", "tsunami"):  # not `unchanged`, which has no F1 and takes minutes
+        arguments = [real_data / "test" / name, "--model", "lswvanet-hl", "--json"]
+        scores[name] = json_lines(succeed("scd", "eval", *arguments))[0]["mean_f1"]
+    assert sum(scores.values()) / 3 >= 0.72
+    assert scores["tsunami"] >= 0.83
 
 
 @pytest.mark.slow

@@ -77,7 +77,7 @@ def test_every_neck_scores_and_learns(name):
     network = untrained_checkpoint(name).network
     network.backbone.requires_grad_(False)
     before, after = torch.randint(256, (2, 1, 64, 96, 3), dtype=torch.uint8)
-    batch = Batch(before, after, torch.zeros(1, 64, 96), torch.zeros(1, 2, 64, 96))
+    batch = Batch(before, after, torch.zeros(1, 64, 96), *torch.zeros(2, 1, 2, 64, 96))
     network.loss(
         batch, LossContext(torch.zeros(()), gamma=2, temperature=1, summed=False)
     ).backward()

@@ -44,6 +44,8 @@ class MadeUpModel:
     def backend(self):
         return self
 
+    unverified = backend
+
     def encode(self, picture):
         return self.codes
 

@@ -12,10 +12,23 @@ CLIPS = ["bottles.mp4", "hall.mp4", "car-park.mp4", "visitors.mp4"]
 
 
 def test_accuracy(real_data):
-    (result,) = json_lines(succeed("scd", "eval", real_data / "test", "--json"))
+    (result,) = json_lines(succeed("scd", "eval", real_data / "test", "--json", "--no-verify"))
     assert "int8" in result["model"]
     assert result["mean_f1"] >= 0.83
     assert result["sets"]["unchanged"]["flagged"] <= 0.0006
+
+
+@pytest.mark.slow
+def test_verified_accuracy_and_false_alarms(real_data):
+    usual, lit = (
+        json_lines(succeed("scd", "eval", real_data / folder, "--json"))[0]
+        for folder in ("test", "light/pairs")
+    )
+    assert "verified by scd-base" in usual["model"]
+    assert usual["sets"]["fixed"]["f1"] >= 0.89
+    assert usual["mean_f1"] >= 0.86
+    assert lit["mean_f1"] >= 0.81
+    assert sum(result["sets"]["unchanged"]["false_alarms"] for result in (usual, lit)) <= 4
 
 
 @pytest.mark.slow

@@ -191,7 +191,7 @@ def test_batches_follow_the_seed(data):
 
     assert len({scene.kind for scene in find_scenes(data, QUICK)}) == 4
     for step in range(40):
-        before, after, masks, _ = batch(0, step)
+        before, after, masks, *_ = batch(0, step)
         assert before.shape == after.shape == (*masks.shape, 3) == (2, 64, 64, 3)
         assert set(np.unique(masks)) <= {0, 128, 255}
         np.testing.assert_array_equal(batch(0, step)[0], before)

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from scd_edge.cli.console import progress_bar, report_error
-from scd_edge.cli.options import AlignOption, BackendOption, ModelOption, ThresholdOption, announce
+from scd_edge.cli.options import (
+    AlignOption,
+    BackendOption,
+    ModelOption,
+    ThresholdOption,
+    VerifyOption,
+    announce,
+)
 from scd_edge.errors import InputError
 from scd_edge.inference.catalogue import DEFAULT_MODEL
 
@@ -41,6 +48,7 @@ def compare(
     model: ModelOption = DEFAULT_MODEL,
     backend: BackendOption = "auto",
     threshold: ThresholdOption = None,
+    verify: VerifyOption = None,
 ) -> None:
     """Find what changed between two photos, two folders of photos, or two videos of one route."""
     from scd_edge.inference.backends.base import threads_for_each
@@ -58,7 +66,7 @@ def compare(
         before, after, out = before.absolute(), after.absolute(), out.absolute()
     is_one_pair = not after.is_dir() and after.suffix.lower() not in VIDEO_SUFFIXES
     threads = threads_for_each(model, 1 if is_one_pair else MOST_THREADS)
-    choice = DetectorChoice(model, backend, threshold, align, threads)
+    choice = DetectorChoice(model, backend, threshold, align, threads, verify)
     with TemporaryDirectory() as scratch:
         inputs = find_inputs(before, after, out or Path(scratch), pair_by, every)
         choice.open()
@@ -79,7 +87,7 @@ def _paired(inputs: "Inputs", workers: "Workers", out: Path | None) -> list["Pho
     from scd_edge.survey.pairing import EncodedPhoto, encode_photo, pair_photos
     from scd_edge.survey.workers import DetectorChoice
 
-    guide = DetectorChoice(DEFAULT_MODEL, "onnxruntime", align=False, threads=1)
+    guide = DetectorChoice(DEFAULT_MODEL, "onnxruntime", align=False, threads=1, verify=False)
     sides: list[list[EncodedPhoto]] = []
     for paths in (inputs.before, inputs.after):
         sides.append([])

@@ -15,6 +15,7 @@ from scd_edge.cli.options import (
     FoldOption,
     ModelOption,
     ThresholdOption,
+    VerifyOption,
     announce,
 )
 from scd_edge.errors import InputError, needs_extra
@@ -38,6 +39,7 @@ def evaluate(
     backend: BackendOption = "auto",
     threshold: ThresholdOption = None,
     align: AlignOption = True,
+    verify: VerifyOption = None,
     protocol: Annotated[str, Option(help="per-pair, pooled or two-class.")] = "per-pair",
     split: Annotated[str, Option(help="test, train or all, where the data has a split.")] = "test",
     fold: FoldOption = None,
@@ -63,7 +65,7 @@ def evaluate(
     sets = labelled_sets(
         data, read_recipe(Selection, None, split=split, fold=fold, changed=changed)
     )
-    detector = Detector(model, backend, threshold, align=align)
+    detector = Detector(model, backend, threshold, align=align, verify=verify)
     scored = [(found, _score(detector, found)) for found in sets]
     announce(detector)
     scores = {found.name: score for found, score in scored}

@@ -9,7 +9,13 @@ from typing import Annotated
 from typer import Option
 
 from scd_edge.errors import InputError, ScdError, needs_extra
-from scd_edge.inference.catalogue import SHIPPED, exports_folder, find_weights, shipped_weights
+from scd_edge.inference.catalogue import (
+    SHIPPED,
+    exports_folder,
+    find_weights,
+    how_to_train,
+    shipped_weights,
+)
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +58,8 @@ def export(
     model_class(settings.model)
     if not (timing_only or weights or settings.model in shipped_weights()):
         raise InputError(
-            f"{settings.model} comes with no trained weights; give --weights from `scd train`, "
-            "or --timing-only for random ones"
+            f"{settings.model} comes with no trained weights; give --timing-only for random ones, "
+            f"or make some with: {how_to_train(settings.model)}"
         )
     if timing_only:
         checkpoint = untrained_checkpoint(settings.model)

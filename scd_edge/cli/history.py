@@ -13,7 +13,7 @@ from scd_edge.inference.catalogue import state_folder
 from scd_edge.io.spreadsheet import as_csv
 
 if TYPE_CHECKING:
-    from scd_edge.detection.change import Box
+    from scd_edge.detection.regions import Box
 
 Row = dict[str, Any]
 EDGES = ("x0", "y0", "x1", "y1")

@@ -23,6 +23,14 @@ ThresholdOption = Annotated[
 AlignOption = Annotated[
     bool, Option(help="Whether to align photos that are out of line, and tell other places apart.")
 ]
+VerifyOption = Annotated[
+    bool | None,
+    Option(
+        "--verify/--no-verify",
+        help="Whether scd-base judges and describes each region.",
+        show_default="for the shipped scd-nano",
+    ),
+]
 FoldOption = Annotated[
     int | None, Option(help="Which of PCD's or PSCD's five folds, 0 to 4.", show_default="0")
 ]

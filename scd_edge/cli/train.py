@@ -32,6 +32,7 @@ def train(
     from scd_edge.io.settings import read_recipe
 
     with needs_extra("train"):
+        from scd_edge.learning.models import model_class
         from scd_edge.learning.models.checkpoint import load_checkpoint
         from scd_edge.learning.training import trainer
         from scd_edge.learning.training.recipe import TrainingRecipe
@@ -40,8 +41,10 @@ def train(
         assignments, model=model, steps=steps, seed=seed, fold=fold, changed=changed
     )
     settings = read_recipe(TrainingRecipe, recipe, **overrides)
+    base = model_class(settings.model).builds_on
+    weights = weights or base
     start = load_checkpoint(find_weights(weights)) if weights else None
-    if start and start.spec.name != settings.model:
+    if start and start.spec.name not in (settings.model, base):
         if "model" in settings.model_fields_set:
             raise InputError(
                 f"{weights} is {start.spec.name}, not {settings.model}; name the same model"

@@ -1,7 +1,6 @@
 """The result of comparing two images."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -9,31 +8,10 @@ import cv2
 import numpy as np
 
 from scd_edge.detection.alignment.placement import IN_LINE, Placement
+from scd_edge.detection.regions import Description, described_regions, plain_regions
 from scd_edge.io.images import size_of
 
 Verdict = Literal["changed", "no change", "no match"]
-Box = tuple[float, float, float, float]
-
-
-@dataclass(frozen=True)
-class Region:
-    """One connected patch of change.
-
-    Attributes:
-        box: Its bounding box as x0, y0, x1, y1, each from 0 to 1 across the later image.
-        area: The share of the image that it covers, from 0 to 1.
-        confidence: Its mean score, from 0 to 1.
-
-    Example:
-        >>> from scd_edge import Region
-        >>> region = Region(box=(0.25, 0.5, 0.5, 0.75), area=0.05, confidence=0.9)
-        >>> [round(edge * side) for edge, side in zip(region.box, (640, 360) * 2)]  # in pixels
-        [160, 180, 320, 270]
-    """
-
-    box: Box
-    area: float
-    confidence: float
 
 
 class Change:
@@ -46,6 +24,7 @@ class Change:
         size_wh: The width and height of the later image.
         threshold: The score above which a pixel has changed.
         placement: How the earlier image lies against the later one.
+        description: What a verifier says beside its score.
 
     Attributes:
         regions: The connected patches of change, largest first.
@@ -71,14 +50,19 @@ class Change:
         size_wh: tuple[int, int],
         threshold: float,
         placement: Placement = IN_LINE,
+        description: Description | None = None,
     ) -> None:
         if not placement.covers_all:
             coarse_score = coarse_score * placement.overlap(size_of(coarse_score))
+        if description:
+            regions, coarse_score = described_regions(coarse_score, threshold, description)
+        else:
+            regions = plain_regions(coarse_score, threshold)
         self.coarse_score = coarse_score
         self.size_wh = size_wh
         self.threshold = threshold
         self.placement = placement
-        self.regions = _regions(coarse_score, threshold)
+        self.regions = sorted(regions, key=lambda region: -region.area)
 
     @property
     def verdict(self) -> Verdict:
@@ -119,26 +103,3 @@ class Change:
         if self.verdict == "no match":
             return "<Change: no match>"
         return f"<Change: {len(self.regions)} regions, {self.area:.1%} of the image>"
-
-
-def unit_box(rectangle_xywh: tuple[int, int, int, int], shape: tuple[int, ...]) -> Box:
-    """A rectangle in an array of this shape -> x0, y0, x1, y1 in 0..1."""
-    x, y, width, height = rectangle_xywh
-    return x / shape[1], y / shape[0], (x + width) / shape[1], (y + height) / shape[0]
-
-
-def _regions(score: np.ndarray, threshold: float) -> list[Region]:
-    """Largest first."""
-    changed = (score > threshold).view(np.uint8)
-    # Labelling costs by area, and most of a frame has not changed.
-    left, top, width, height = cv2.boundingRect(changed)
-    if not width:
-        return []
-    window = np.s_[top : top + height, left : left + width]
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(changed[window])
-    totals = np.bincount(labels.ravel(), score[window].ravel()).tolist()
-    regions = [
-        Region(unit_box((left + x, top + y, w, h), score.shape), area / score.size, total / area)
-        for (x, y, w, h, area), total in zip(stats.tolist()[1:], totals[1:], strict=True)
-    ]
-    return sorted(regions, key=lambda region: -region.area)

@@ -1,5 +1,7 @@
 """Two images in, what changed out."""
 
+import copy
+import logging
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,11 +12,14 @@ import numpy as np
 from scd_edge.detection import alignment
 from scd_edge.detection.alignment.placement import IN_LINE, Placement
 from scd_edge.detection.change import Change
-from scd_edge.errors import InputError
-from scd_edge.inference.backends import open_backend, open_default_beside
+from scd_edge.detection.regions import Description
+from scd_edge.detection.verification import RegionVerifier
+from scd_edge.errors import InputError, ModelError
+from scd_edge.inference.backends import open_backend, open_beside
 from scd_edge.inference.backends.base import Backend, Grid
-from scd_edge.inference.bundle import Bundle, graph_file
-from scd_edge.inference.catalogue import DEFAULT_MODEL, find_bundle
+from scd_edge.inference.bundle import graph_file
+from scd_edge.inference.catalogue import DEFAULT_MODEL, VERIFIER
+from scd_edge.inference.shipped import default_spec, is_shipped_proposer
 from scd_edge.inference.spec import Date
 from scd_edge.io.depth import Levels, pair_levels
 from scd_edge.io.images import (
@@ -27,6 +32,8 @@ from scd_edge.io.images import (
     size_of,
     working_size,
 )
+
+log = logging.getLogger(__name__)
 
 TRANSPARENCY_REACH_PX = 6
 
@@ -79,6 +86,9 @@ class Detector:
         align: Register the earlier image to the later one first. If False, images are compared
             as they lie, and the verdict is never "no match".
         threads: The most CPU threads that one call may use.
+        verify: Have a larger model judge, outline and describe each region that `model`
+            proposes. By default the shipped scd-nano is verified, also after `scd adapt`, and
+            other models are not. False is the fastest. A name or a folder chooses the verifier.
 
     Raises:
         InputError: An argument is out of range.
@@ -102,6 +112,7 @@ class Detector:
         timing_only: bool = False,
         align: bool = True,
         threads: int | None = None,
+        verify: bool | str | os.PathLike[str] | None = None,
     ) -> None:
         if threshold is not None and not 0 < threshold < 1:
             raise InputError(f"the threshold is {threshold}; give a value between 0 and 1")
@@ -109,7 +120,9 @@ class Detector:
             raise InputError(f"threads is {threads}; give 1 or more")
         self.backend = open_backend(model, backend, timing_only, threads)
         self.spec, self._aligns, self._threads = self.backend.spec, align, threads
-        self.threshold = self.spec.threshold if threshold is None else threshold
+        self.verifier = _verifier_for(self.backend, verify, threads)
+        self._given_threshold = threshold
+        self.threshold = threshold or (self.verifier or self).spec.threshold
         self.encoder_id = (
             f"{self.spec.weights_sha256[:12]}-{self.backend.precision}-{self.spec.working_side}"
         )
@@ -121,10 +134,26 @@ class Detector:
             self.encoder_id += f"-{self.backend.name}"  # no other back end can read its memory
 
     def __str__(self) -> str:
+        verified = f", verified by {self.verifier.spec.name}" if self.verifier else ""
         return (
             f"{self.spec.name} ({self.backend.precision}) on {self.backend.name}, "
-            f"{self.backend.device}, threshold {self.threshold:g}"
+            f"{self.backend.device}{verified}, threshold {self.threshold:g}"
         )
+
+    @cached_property
+    def unverified(self) -> "Detector":
+        """This detector as `verify=False` would have made it. The two share their model.
+
+        Example:
+            >>> from scd_edge import Detector
+            >>> Detector().unverified.verifier is None
+            True
+        """
+        if not self.verifier:
+            return self
+        alone = copy.copy(self)
+        alone.verifier, alone.threshold = None, self._given_threshold or self.spec.threshold
+        return alone
 
     def encode(
         self, image: ImageLike, like: Signature | None = None, date: Date = "before"
@@ -221,11 +250,18 @@ class Detector:
             # Where the two are made alike, the codes around cannot differ either.
             laid = placement.lay_over(before.picture, after.picture)
             reference = self.backend.encode(laid, "before")
-        if placement.is_same_place:
-            score = self.backend.compare(reference, after.codes)
-        else:
+        description = None
+        if not placement.is_same_place:
             score = np.zeros(after.codes.shape[:2], np.float32)
-        return Change(score, after.size_wh, self.threshold, placement)
+        elif self.spec.confidence:
+            maps = self.backend.describe(reference, after.codes)
+            score, description = maps[0], Description(maps[1:], self.spec.confidence)
+        else:
+            score = self.backend.compare(reference, after.codes)
+        if self.verifier:
+            pictures = before.picture, after.picture
+            score, description = self.verifier.judge(score, *pictures, placement, self.threshold)
+        return Change(score, after.size_wh, self.threshold, placement, description)
 
     def _encoded(
         self, photo: Photo, size_wh: tuple[int, int], date: Date, levels: Levels | None = None
@@ -270,13 +306,34 @@ class Detector:
 
     @cached_property
     def _guide(self) -> Backend:
-        """The bundled model, on whose codes the alignment's limits were measured."""
-        bundled = Bundle(find_bundle(DEFAULT_MODEL)).manifest.model
-        if self.spec == bundled:
+        """The shipped scd-nano, on whose codes the alignment's limits were measured."""
+        if self.spec == default_spec():
             return self.backend
-        return open_default_beside(self.backend, self._threads)
+        return open_beside(DEFAULT_MODEL, self.backend, self._threads)
 
     def _for_guide(self, picture: np.ndarray) -> np.ndarray:
         if self.spec.working_side == self._guide.spec.working_side:
             return picture
         return resize(picture, working_size(size_of(picture)))
+
+
+def _verifier_for(
+    proposer: Backend, verify: bool | str | os.PathLike[str] | None, threads: int | None
+) -> RegionVerifier | None:
+    if verify is None:
+        return _default_verifier(proposer, threads) if is_shipped_proposer(proposer.spec) else None
+    if verify is False or (verify is True and proposer.spec.confidence):
+        return None
+    return RegionVerifier(VERIFIER if verify is True else verify, proposer, threads)
+
+
+def _default_verifier(proposer: Backend, threads: int | None) -> RegionVerifier | None:
+    """The shipped one is for the CPU, which a run on a GPU must be able to do without."""
+    verifier = RegionVerifier(VERIFIER, proposer, threads)
+    try:
+        if proposer.device != "CPU":
+            _ = verifier.backend
+    except ModelError as error:
+        log.warning("regions are not verified, so light can raise false alarms: %s", error)
+        return None
+    return verifier

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from scd_edge.detection.change import Box, Change
+from scd_edge.detection.change import Change
+from scd_edge.detection.regions import Box
 from scd_edge.io.images import size_of
 
 Colour = tuple[int, int, int]

@@ -8,6 +8,8 @@ from platformdirs import user_cache_path, user_data_path
 from scd_edge.errors import ModelError
 
 DEFAULT_MODEL = "scd-nano"
+VERIFIER = "scd-base"
+UNTRAINED = ("dr-tanet", "simsac")
 MANIFEST_FILE = "manifest.json"
 SHIPPED = Path(__file__).parents[1] / "shipped"
 
@@ -45,6 +47,8 @@ def find_bundle(model: str | os.PathLike[str]) -> Path:
         )
     if model in shipped_weights():
         raise ModelError(f"{model} has not been exported yet; run: scd-export --model {model}")
+    if model in UNTRAINED:
+        raise ModelError(f"{model} comes with no trained weights; run: {how_to_train(str(model))}")
     raise ModelError(
         f"there is no model {str(model)!r}; give a folder that scd-export wrote, "
         f"or one of: {', '.join(named)}"
@@ -62,6 +66,19 @@ def find_weights(weights: str) -> Path:
             f"or one of: {', '.join(shipped)}"
         )
     return Path(weights)
+
+
+def how_to_train(model: str) -> str:
+    """A command line that needs no data set."""
+    return (
+        f"scd render --out renders && scd train --model {model} --data renders --out runs/{model} "
+        f"&& scd-export --weights runs/{model}/weights.safetensors"
+    )
+
+
+def exports_of(weights_sha256: str) -> list[Path]:
+    manifests = sorted(exports_folder().glob(f"[!.]*/{MANIFEST_FILE}"))
+    return [path.parent for path in manifests if weights_sha256.encode() in path.read_bytes()]
 
 
 def named_bundles() -> dict[str, Path]:

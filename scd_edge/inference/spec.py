@@ -1,6 +1,6 @@
 """What the runtime must know of a trained model, readable without PyTorch."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field, PositiveInt
 
@@ -12,6 +12,13 @@ SignatureKind = Literal["bits", "vectors"]
 Date = Literal["before", "after"]
 ScoreKind = Literal["probability", "distance"]
 WorkingSide = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
+Direction = Literal["appeared", "removed", "replaced"]
+Label = Literal["object", "person", "vehicle"]
+DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
+LABELS: tuple[Label, ...] = get_args(Label)
+# A region's confidence as a logit: a bias, and the weights of its peak's logit and its log area.
+ConfidenceFit = tuple[float, float, float]
+UNCALIBRATED: ConfidenceFit = (0, 1, 0)
 
 
 class ModelSpec(Settings):
@@ -28,6 +35,7 @@ class ModelSpec(Settings):
     cell_px: PositiveInt
     score: ScoreKind
     threshold: Annotated[float, Field(gt=0, lt=1)]
+    confidence: ConfidenceFit | None = None  # only for a model that describes what it finds
     weights_sha256: str
     trained: bool = True  # random weights are for timing only
     origin: str

@@ -12,7 +12,7 @@ from torch import Tensor
 from scd_edge.inference.backends.base import SIZES_KEPT, Backend, Grid
 from scd_edge.inference.bundle import Part, parts_of
 from scd_edge.inference.spec import Precision
-from scd_edge.learning.models.base import HashModel
+from scd_edge.learning.models.base import DescribingModel, HashModel
 from scd_edge.learning.models.checkpoint import Checkpoint, load_checkpoint
 
 WARM_UP_RUNS = 3
@@ -44,7 +44,11 @@ class TorchBackend(Backend):
 
     def run_comparer(self, *grids: Grid) -> np.ndarray:
         network = self._network
-        function = network.decode if isinstance(network, HashModel) else network.compare
+        function: Callable[..., Tensor] = network.compare
+        if isinstance(network, HashModel):
+            function = network.decode
+        elif isinstance(network, DescribingModel):
+            function = network.describe
         return self._run(function, *grids).float().cpu().numpy()
 
     def _encode_before(self, images: Tensor) -> Tensor:

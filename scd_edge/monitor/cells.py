@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from scd_edge import hamming
-from scd_edge.detection.change import Box, unit_box
+from scd_edge.detection.regions import Box, unit_box
 from scd_edge.io.images import resize
 
 

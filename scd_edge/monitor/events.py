@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from scd_edge.detection.change import Box
+from scd_edge.detection.regions import Box
 
 Blindness = Literal["offline", "frozen", "too dark", "covered", "blurred", "moved", "unsteady"]
 EndReason = Literal["restored", "accepted", "reset", "unwatched"]

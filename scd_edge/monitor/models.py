@@ -19,7 +19,7 @@ def open_proposer(
     threads: int | None = None,
 ) -> Detector:
     """One model alone. All that watches cameras loads its models here."""
-    return Detector(model, backend, threshold, align=False, threads=threads)
+    return Detector(model, backend, threshold, align=False, threads=threads, verify=False)
 
 
 # Monitors that share a detector share the scd-nano beside it.
@@ -37,6 +37,7 @@ class ModelPair:
     def around(cls, mask: Detector | None) -> "ModelPair":
         # With its threads stated, `auto` chooses the back end that it does for `scd-run`.
         mask = mask or open_proposer(threads=threads_for_each(DEFAULT_MODEL, jobs=1))
+        mask = mask.unverified
         # The history keeps the encoder of its codes, which only a bundle can give it.
         if mask.spec.name == DEFAULT_MODEL and mask.backend.bundle:
             return cls(mask, mask)

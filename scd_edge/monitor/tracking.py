@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from scd_edge.detection.change import Box
+from scd_edge.detection.regions import Box
 from scd_edge.monitor.cells import box_around, grown, is_solid, patches, resampled, shifted
 from scd_edge.monitor.doubt import Doubt, may_still_be_there
 from scd_edge.monitor.events import ChangeEvent, EndReason, new_id

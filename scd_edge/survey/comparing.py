@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from pydantic import BaseModel
 
-from scd_edge.detection.change import Change, Region, Verdict
+from scd_edge.detection.change import Change, Verdict
 from scd_edge.detection.drawing import overlay
+from scd_edge.detection.regions import Region
 from scd_edge.errors import InputError, ShapeError
 from scd_edge.io.files import write_whole
 from scd_edge.io.images import encoded, enough_memory, read_rgb, resize, size_of
@@ -41,7 +42,8 @@ class Task:
 def compare_pair(choice: DetectorChoice, task: Task) -> PairResult:
     before, after, out = task.pair.before, task.pair.after, task.out
     detector = choice.open()
-    settings = detector.encoder_id, detector.threshold, choice.align, task.overlays
+    verifier = detector.verifier and detector.verifier.spec.weights_sha256
+    settings = detector.encoder_id, verifier, detector.threshold, choice.align, task.overlays
     work = SavedWork(out, after.stem, [path for path in (before, after) if path], settings)
     files = [out / MASKS / f"{after.stem}.png", out / OVERLAYS / f"{after.stem}.jpg"] if out else []
     wanted = files[: 1 + task.overlays]

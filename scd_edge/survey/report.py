@@ -40,6 +40,8 @@ def line_of(pair: PhotoPair, result: PairResult) -> Line:
             "box": [round(edge, 4) for edge in region.box],
             "area": round(region.area, 5),
             "confidence": round(region.confidence, 3),
+            "direction": region.direction,
+            "label": region.label,
         }
         for region in result.regions
     ]
@@ -61,12 +63,20 @@ def in_words(line: Line) -> str:
     count = len(line["regions"])
     area = f"{line['area']:.1%}" if count and line["area"] >= 0.0005 else "under 0.1%"
     words = f"{area} changed, in {count} region{'s' * (count > 1)}" if count else line["verdict"]
+    if happenings := Counter(filter(None, map(_happening, line["regions"]))):
+        words += ": " + ", ".join(
+            f"{what} ({n})" if n > 1 else what for what, n in happenings.items()
+        )
     if line["aligned"] or (line["overlap"] < 1 and line["area"] is not None):
         words += f" ({'aligned; ' * line['aligned']}{line['overlap']:.0%} of it compared)"
     if line["paired_by"] in ("appearance", "likeness"):
         doubt = ", the likeliest partner" * (line["paired_by"] == "likeness")
         words += f", against {Path(line['before']).name}{doubt}"
     return words
+
+
+def _happening(region: dict[str, Any]) -> str:
+    return f"{region['label']} {region['direction']}" if region["direction"] else ""
 
 
 class ReportWriter:

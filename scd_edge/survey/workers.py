@@ -30,6 +30,7 @@ class DetectorChoice:
     threshold: float | None = None
     align: bool = True
     threads: int | None = None
+    verify: bool | None = None
 
     def open(self) -> Detector:
         return _opened(self)
@@ -98,7 +99,12 @@ def _ray_workers(address: str) -> Iterator[Workers]:
 @lru_cache(maxsize=2)
 def _opened(choice: DetectorChoice) -> Detector:
     return Detector(
-        choice.model, choice.backend, choice.threshold, align=choice.align, threads=choice.threads
+        choice.model,
+        choice.backend,
+        choice.threshold,
+        align=choice.align,
+        threads=choice.threads,
+        verify=choice.verify,
     )
 
 

@@ -1,5 +1,6 @@
 """The libraries that can run a model. Each is imported only when it is chosen."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,8 +11,10 @@ from scd_edge.errors import ModelError, needs_extra
 from scd_edge.inference.backends import nvidia
 from scd_edge.inference.backends.base import Backend
 from scd_edge.inference.bundle import Bundle
-from scd_edge.inference.catalogue import DEFAULT_MODEL, find_bundle, find_weights
+from scd_edge.inference.catalogue import exports_of, find_bundle, find_weights
 from scd_edge.inference.spec import ModelSpec
+
+log = logging.getLogger(__name__)
 
 Model = str | os.PathLike[str]
 Start = Callable[[Bundle, int | None], Backend]
@@ -101,9 +104,21 @@ def open_backend(
     return _checked(BUNDLE_BACKENDS[name], bundle, threads)
 
 
-def open_default_beside(backend: Backend, threads: int | None = None) -> Backend:
-    """The bundled model, on the library that `backend` uses, so that no second one is needed."""
-    return open_backend(DEFAULT_MODEL, backend.name if backend.bundle else "auto", threads=threads)
+def open_beside(model: Model, backend: Backend, threads: int | None = None) -> Backend:
+    """A second model, on the library that `backend` uses, so that no other one is needed.
+
+    A shipped bundle that is for the CPU alone gives way, on a GPU, to the user's export of it.
+    """
+    if not backend.bundle or Path(model).suffix == ".safetensors":
+        return open_backend(model, threads=threads)
+    bundle = Bundle(find_bundle(model))
+    if backend.target in bundle.manifest.precision:
+        return open_backend(model, backend.name, threads=threads)
+    for exported in map(Bundle, exports_of(bundle.manifest.model.weights_sha256)):
+        if backend.target in exported.manifest.precision:
+            return open_backend(exported.folder, backend.name)
+    log.info("%s runs on the CPU; for the GPU, run once: scd-export --model %s", model, model)
+    return _fastest_on_cpu(bundle, threads, "its bundle is for the CPU")
 
 
 def _require_trained(model: Model, spec: ModelSpec, timing_only: bool) -> None:

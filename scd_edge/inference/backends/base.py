@@ -37,7 +37,7 @@ class Backend(ABC):
 
     @abstractmethod
     def run_comparer(self, *grids: Grid) -> np.ndarray:
-        """The XOR of two grids of bits, or two grids of vectors -> float32 (height, width)."""
+        """The XOR of two grids of bits, or two grids of vectors -> float32 maps."""
 
     def prepare(self, size_wh: tuple[int, int]) -> None:  # noqa: B027
         """Get ready for images of this working size, which may take minutes the first time."""
@@ -52,10 +52,16 @@ class Backend(ABC):
 
     def compare(self, before: Grid, after: Grid) -> np.ndarray:
         """Two results of `encode` -> a score map."""
+        if self.spec.confidence:
+            return self.describe(before, after)[0]
         if self.spec.signature == "vectors":
             return self.run_comparer(before, after)
         differences = np.unpackbits(before ^ after, bitorder="little")
         return self.run_comparer(differences.reshape(*after.shape[:2], -1))
+
+    def describe(self, before: Grid, after: Grid) -> np.ndarray:
+        """For a describing model: the score map, then one for each of DIRECTIONS and LABELS."""
+        return self.run_comparer(before, after)
 
     def compare_images(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         return self.compare(self.encode(before, "before"), self.encode(after))

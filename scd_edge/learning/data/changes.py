@@ -4,16 +4,11 @@ They are codes in the mask itself, so cropping, turning and warping carry them a
 the code for a change of which neither is known.
 """
 
-from typing import Literal, get_args
-
 import numpy as np
 
+from scd_edge.inference.spec import DIRECTIONS, LABELS, Direction, Label
 from scd_edge.learning.data.masks import CHANGED
 
-Direction = Literal["appeared", "removed", "replaced"]
-Label = Literal["object", "person", "vehicle"]
-DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
-LABELS: tuple[Label, ...] = get_args(Label)
 UNKNOWN = 3
 FIRST_CODE = 240
 
@@ -21,6 +16,13 @@ FIRST_CODE = 240
 def code(direction: Direction | None, label: Label | None) -> int:
     high = DIRECTIONS.index(direction) if direction else UNKNOWN
     return FIRST_CODE + 4 * high + (LABELS.index(label) if label else UNKNOWN)
+
+
+def under_a_thing(codes: np.ndarray, is_later: bool, label: Label | None) -> np.ndarray:
+    """What these pixels' codes become when a thing is put over them in one of the pictures."""
+    direction: Direction = "appeared" if is_later else "removed"
+    is_swap = (codes >= FIRST_CODE) & (directions(codes) != DIRECTIONS.index(direction))
+    return np.where(is_swap, code("replaced", None), code(direction, label))
 
 
 def undescribed(mask: np.ndarray) -> np.ndarray:

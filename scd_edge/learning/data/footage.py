@@ -75,7 +75,7 @@ def read_footage(path: Path, scratch: Path) -> list[Footage]:
 
 def _require_one_view(name: str, paths: list[Path]) -> None:
     """It would otherwise learn that anything may turn into anything."""
-    detector = Detector(backend="onnxruntime")
+    detector = Detector(backend="onnxruntime", verify=False)
     for one, other in pairwise(paths):
         with suppress(ShapeError):
             if detector.compare(picture(one), picture(other)).verdict != "no match":

@@ -1,5 +1,6 @@
 """Synthetic changes: objects cut from photos, or drawn, and pasted into a picture."""
 
+import json
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -8,11 +9,16 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from scd_edge.errors import InputError
+from scd_edge.inference.spec import Label
 from scd_edge.io.images import open_image, resize, size_of
 from scd_edge.learning.data.scenes import CACHED_IMAGES, Scene, fit_mask, picture
 
 DRAWN_SHARE = 0.2
 MIN_CUTOUT_PIXELS = 600
+VEHICLES = {"vehicle", "airplane", "bicycle", "boat", "bus", "car", "motorcycle", "train", "truck"}
+
+Cutout = tuple[np.ndarray, np.ndarray, Label | None]  # its colours, its alpha, and what it is
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Sprite:
     y: int
     opacity: float
     tint: float  # how far it takes on the brightness and colour of its surroundings
+    label: Label | None
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -71,7 +78,7 @@ class ObjectLibrary:
         self._outlined = [scene for scene in scenes if scene.kind == "photo" and scene.masks]
 
     def draw(self, rng: Generator, canvas_wh: tuple[int, int], long_side_px: float) -> Sprite:
-        rgb, alpha = self._cutout(rng) or self._drawn(rng)
+        rgb, alpha, label = self._cutout(rng) or self._drawn(rng)
         if rng.random() < 0.5:
             rgb, alpha = cv2.flip(rgb, 1), cv2.flip(alpha, 1)
         scale = min(long_side_px, min(canvas_wh) - 6) / max(alpha.shape)
@@ -87,16 +94,17 @@ class ObjectLibrary:
             y=int(rng.integers(canvas_wh[1] - alpha.shape[0] + 1)),
             opacity=rng.uniform(0.65, 1) if rng.random() < 0.1 else 1.0,
             tint=rng.uniform(0, 0.9),
+            label=label,
         )
 
-    def _cutout(self, rng: Generator) -> tuple[np.ndarray, np.ndarray] | None:
+    def _cutout(self, rng: Generator) -> Cutout | None:
         if not self._outlined or rng.random() < self._drawn_share:
             return None
         scene = self._outlined[rng.integers(len(self._outlined))]
         cutouts = _cutouts(scene.images[0], scene.masks[0])
         return cutouts[rng.integers(len(cutouts))] if cutouts else None
 
-    def _drawn(self, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _drawn(self, rng: Generator) -> Cutout:
         """A box, a lump or a few rods: things that no photo collection outlines."""
         alpha = np.zeros((96, 96), np.uint8)
         corners = rng.integers(0, 96, (int(rng.integers(4, 9)), 2)).astype(np.int32)
@@ -113,22 +121,46 @@ class ObjectLibrary:
         texture = resize(source[top : top + 128, left : left + 128], (96, 96))
         paint = rng.uniform(0, 255) + rng.normal(0, 35, 3)
         rgb = paint + rng.uniform(0.1, 1) * (texture - paint)
-        return _trimmed(rgb.clip(0, 255).astype(np.uint8), alpha)
+        return *_trimmed(rgb.clip(0, 255).astype(np.uint8), alpha), "object"
 
 
 @lru_cache(maxsize=CACHED_IMAGES)
-def _cutouts(image: Path, instances: Path) -> list[tuple[np.ndarray, np.ndarray]]:
+def _cutouts(image: Path, instances: Path) -> list[Cutout]:
     rgb = picture(image)
     with open_image(instances) as opened:
         # A palette image's indices are its instance numbers.
-        labels = np.asarray(opened if opened.mode == "P" else opened.convert("L"))
-    labels = fit_mask(labels, size_of(rgb))
-    areas = np.bincount(labels.ravel())
+        numbers = np.asarray(opened if opened.mode == "P" else opened.convert("L"))
+    numbers = fit_mask(numbers, size_of(rgb))
+    labels = _labels_in(image.parent).get(image.stem, {})
     return [
-        _trimmed(rgb, (labels == label) * np.uint8(255))
-        for label in np.flatnonzero(areas >= MIN_CUTOUT_PIXELS)
-        if label
+        (*_trimmed(rgb, (numbers == number) * np.uint8(255)), labels.get(number))
+        for number in np.flatnonzero(np.bincount(numbers.ravel()) >= MIN_CUTOUT_PIXELS).tolist()
+        if number
     ]
+
+
+@lru_cache
+def _labels_in(folder: Path) -> dict[str, dict[int, Label]]:
+    """By photo and instance number, from the classes in FOLDER.json if there is one."""
+    if not (listing := folder.with_name(f"{folder.name}.json")).is_file():
+        return {}
+    try:
+        return {
+            stem: {
+                number: "person"
+                if name == "person"
+                else "vehicle"
+                if name in VEHICLES
+                else "object"
+                for number, name in enumerate(entry["instances"], 1)
+                if name
+            }
+            for stem, entry in json.loads(listing.read_bytes()).items()
+        }
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(
+            f'{listing} does not list classes; write it as {{"PHOTO": {{"instances": ["person"]}}}}'
+        ) from None
 
 
 def _trimmed(rgb: np.ndarray, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

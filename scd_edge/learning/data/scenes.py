@@ -1,7 +1,8 @@
-"""The real pictures in a training folder, as scenes that each give pairs."""
+"""The pictures and renderings in a training folder, as scenes that each give pairs."""
 
 import logging
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import lru_cache
@@ -12,16 +13,21 @@ import numpy as np
 from numpy.random import Generator
 
 from scd_edge.errors import InputError
+from scd_edge.inference.spec import Label
 from scd_edge.io.images import WORKING_SIDE, list_images, read_photo, resize, size_of, working_size
 from scd_edge.io.pairs import Pair, folders_under, pictures_with_masks
+from scd_edge.learning.data.changes import code
 from scd_edge.learning.data.datasets import PairFiles, Selection, find_sets
 from scd_edge.learning.data.masks import CHANGED, UNSCORED, read_mask
 from scd_edge.learning.data.passers import passers_in
+from scd_edge.learning.data.rendering.lighting import lit, random_light
+from scd_edge.learning.data.rendering.pairs import draw_pair
+from scd_edge.learning.data.rendering.shots import MANIFEST, read_rendering
 from scd_edge.learning.training.recipe import SceneKind, TrainingRecipe
 
 log = logging.getLogger(__name__)
 
-CACHED_IMAGES = 2500  # at most 2 GB
+CACHED_IMAGES = 4000  # at most 3 GB
 MOST_NEIGHBOURS = 12  # on each side, of a photo in which passers are sought
 
 
@@ -35,6 +41,7 @@ class Scene:
     masks: tuple[Path, ...] = ()
     pair: PairFiles | None = None
     has_traffic: bool = False
+    label: Label | None = None  # of all that a sequence's masks outline
 
     @property
     def place(self) -> str:
@@ -42,7 +49,9 @@ class Scene:
         return (self.pair and self.pair.place) or self.name
 
     def draw(self, rng: Generator) -> Pair:
-        """A real pair, all three parts at one size. Its arrays are shared: do not write to them."""
+        """A pair at one size, its mask in the codes of `changes`. Do not write to its arrays."""
+        if self.kind == "rendered":
+            return draw_pair(read_rendering(self.images[0]), rng)
         if self.pair:
             return _read_pair(self.pair)
         first, second = rng.choice(len(self.images), 2, replace=self.kind == "photo")
@@ -55,6 +64,8 @@ class Scene:
             return Pair(before, after, np.zeros(after.shape[:2], np.uint8))
         one, other = (_mask(self.masks[index], size_of(after)) for index in (first, second))
         mask = np.maximum(one, other)
+        mask[one == CHANGED] = code("removed", self.label)
+        mask[other == CHANGED] = code("appeared", self.label)
         # Where both frames have an object, it may or may not be the same one.
         mask[(one == CHANGED) & (other == CHANGED)] = UNSCORED
         return Pair(before, after, mask)
@@ -76,16 +87,27 @@ def find_pairs(root: Path, recipe: TrainingRecipe, needs_masks: bool) -> list[Sc
 
 def find_scenes(root: Path, recipe: TrainingRecipe) -> list[Scene]:
     """Read the layouts that docs/reference/data.md describes."""
-    scenes = find_pairs(root, recipe, recipe.needs_labels)
+    renders = [path.parent for path in (root / MANIFEST, *sorted(root.glob(f"*/{MANIFEST}")))]
+    renders = [folder for folder in renders if (folder / MANIFEST).is_file()]
+    # The pairs among renders are for testing.
+    scenes = [
+        scene
+        for scene in find_pairs(root, recipe, recipe.needs_labels)
+        if not any(scene.images[0].is_relative_to(folder) for folder in renders)
+    ]
+    for path in (path for folder in renders for path in sorted(folder.glob("train/*.npz"))):
+        scenes.append(Scene("rendered", path.relative_to(root).with_suffix("").as_posix(), (path,)))
     for folder in folders_under(root / "sequences"):
         frames = {image: mask for image, mask in pictures_with_masks(folder).items() if mask}
         if len(frames) > 1:
             name = f"sequences/{folder.name}"
-            scenes.append(Scene("sequence", name, tuple(frames), tuple(frames.values())))
+            label = next((key for key, some in recipe.labels.items() if _matches(name, some)), None)
+            outlines = tuple(frames.values())
+            scenes.append(Scene("sequence", name, tuple(frames), outlines, label=label))
     for folder in folders_under(root / "webcams"):
         if len(images := list_images(folder)) > 1:
             name = folder.relative_to(root).as_posix()
-            has_traffic = any(fnmatch(name, pattern) for pattern in recipe.traffic)
+            has_traffic = _matches(name, recipe.traffic)
             scenes.append(Scene("webcam", name, tuple(images), has_traffic=has_traffic))
     for folder in folders_under(root / "photos"):
         for image, mask in pictures_with_masks(folder).items():
@@ -94,7 +116,7 @@ def find_scenes(root: Path, recipe: TrainingRecipe) -> list[Scene]:
     if not scenes:
         raise InputError(
             f"{root} holds no training data; it needs t0/, t1/ and mask/, "
-            "or photos/, webcams/ or sequences/"
+            "or photos/, webcams/ or sequences/, or what scd render makes"
         )
     if recipe.traffic and not any(scene.has_traffic for scene in scenes):
         log.warning("the recipe's traffic patterns match no webcam in %s", root)
@@ -109,7 +131,7 @@ def split_scenes(
         places = {place for group in by_kind(scenes).values() for place in _places(group)[1::10]}
         held = {scene for scene in scenes if scene.place in places}
     else:
-        held = {s for s in scenes if any(fnmatch(s.name, pattern) for pattern in patterns)}
+        held = {scene for scene in scenes if _matches(scene.name, patterns)}
     if not 0 < len(held) < len(scenes):
         raise InputError(
             f"{len(held)} of {len(scenes)} scenes are held out, but training and the threshold "
@@ -126,6 +148,10 @@ def keep_labels(scenes: list[Scene], fraction: float, seed: int) -> list[Scene]:
     return [scene for scene in scenes if scene.place not in dropped]
 
 
+def _matches(name: str, patterns: list[str]) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns)
+
+
 def _places(scenes: list[Scene]) -> list[str]:
     return list(dict.fromkeys(scene.place for scene in scenes))
 
@@ -137,8 +163,30 @@ def by_kind(scenes: list[Scene]) -> dict[SceneKind, list[Scene]]:
     return dict(groups)
 
 
+def by_share(scenes: list[Scene], shares: dict[str, float]) -> dict[str, list[Scene]]:
+    """Each scene under the first pattern that it matches, or else under its kind, if listed."""
+    groups = defaultdict(list)
+    for scene in scenes:
+        key = next((key for key in shares if "/" in key and fnmatch(scene.name, key)), scene.kind)
+        if key in shares:
+            groups[key].append(scene)
+    return dict(groups)
+
+
+def preload(scenes: list[Scene]) -> None:
+    """Fill the caches once, for all the loading processes that will be forked from this one."""
+    busy = [(s, index) for s in scenes if s.has_traffic for index in range(len(s.images))]
+    paths = [path for s in scenes if s.kind != "rendered" and not s.pair for path in s.images]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(picture, paths[:CACHED_IMAGES]))
+        list(pool.map(lambda job: _passers(*job), busy[:CACHED_IMAGES]))
+
+
 @lru_cache(maxsize=CACHED_IMAGES)
 def picture(path: Path) -> np.ndarray:
+    if path.suffix == ".npz":
+        scene = read_rendering(path)
+        return lit(scene.shots[0], random_light(np.random.default_rng(0), scene.is_indoors))
     return _shrunk(read_photo(path, WORKING_SIDE).rgb)
 
 

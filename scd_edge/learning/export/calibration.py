@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 import onnx
@@ -33,23 +33,22 @@ def calibrate(
 ) -> Calibration:
     network = checkpoint.network
 
-    def comparer_inputs(sample: Sample) -> list[torch.Tensor]:
+    def comparer_inputs(sample: Sample) -> list[list[torch.Tensor]]:
         before = network.encode(torch.tensor(sample.before[None]), "before")
         after = network.encode(torch.tensor(sample.after[None]))
         if network.signature == "bits":
-            return [(before - after).abs().permute(0, 3, 1, 2)]
-        return [before, after]
+            return [[(before - after).abs().permute(0, 3, 1, 2)]]
+        # Both orders give both inputs one scale, so that equal cells stay equal in INT8.
+        return [[before, after]] if network.dated else [[before, after], [after, before]]
 
-    def encoder_inputs(sample: Sample) -> list[torch.Tensor]:
-        return [network.normalise(torch.tensor(sample.before[None]))]
+    def encoder_inputs(sample: Sample) -> list[list[torch.Tensor]]:
+        return [[network.normalise(torch.tensor(sample.before[None]))]]
 
     with torch.inference_mode():
-        ranges = {
-            part: _measure(
-                body, map(comparer_inputs if part == "comparer" else encoder_inputs, samples)
-            )
-            for part, body in bodies.items()
-        }
+        ranges = {}
+        for part, body in bodies.items():
+            inputs = map(comparer_inputs if part == "comparer" else encoder_inputs, samples)
+            ranges[part] = _measure(body, chain.from_iterable(inputs))
     weights = checkpoint.spec.weights_sha256
     return Calibration(weights_sha256=weights, images=len(samples), ranges=ranges)
 

@@ -2,6 +2,8 @@
 
 encoder:  image (1, height, width, 3) -> bits or vectors (1, rows, columns, channels)
 comparer: differences of bits, or vectors before and after -> score (1, score_rows, score_columns)
+
+A describing model's `score` is (1, 7, score_rows, score_columns).
 """
 
 import copy
@@ -11,7 +13,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from scd_edge.inference.bundle import COMPARER_INPUTS, Part, Target
-from scd_edge.inference.spec import ModelSpec, Precision
+from scd_edge.inference.spec import DIRECTIONS, LABELS, ModelSpec, Precision
 from scd_edge.learning.export.calibration import Calibration, Ranges
 from scd_edge.learning.export.chain import TO_NCHW, TO_NHWC, Chain
 from scd_edge.learning.export.lint import check_for_tensorrt
@@ -124,6 +126,7 @@ def _declare_ends(graph: onnx.GraphProto, part: Part, spec: ModelSpec) -> None:
         output = value(spec.signature, element, grid)
     else:
         inputs = [value(name, element, grid) for name in COMPARER_INPUTS[spec.signature]]
-        output = value("score", TensorProto.FLOAT, [1, "score_rows", "score_columns"])
+        maps = [1 + len(DIRECTIONS) + len(LABELS)] if spec.confidence else []
+        output = value("score", TensorProto.FLOAT, [1, *maps, "score_rows", "score_columns"])
     for declared, wanted in zip([*graph.input, *graph.output], [*inputs, output], strict=True):
         declared.CopyFrom(wanted)

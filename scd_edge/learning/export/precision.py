@@ -73,12 +73,12 @@ def to_cpu_int8(body: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
         CPU_INTEGER_OPERATORS,
         # With 8-bit weights, x86 CPUs without VNNI overflow their 16-bit sums.
         seven_bit_weights=True,
-        options={},
+        options={"OpTypesToExcludeOutputQuantization": ["MatMul"]},
     )
 
 
 def to_tensorrt_int8(body: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
-    """Signed and symmetric, on the inputs of convolutions only. TensorRT refuses anything else."""
+    """Signed and symmetric, on the inputs of layers with weights. TensorRT takes no other."""
     return _quantised(
         body,
         ranges,
@@ -89,7 +89,7 @@ def to_tensorrt_int8(body: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
             "ActivationSymmetric": True,
             "QuantizeBias": False,
             "AddQDQPairToWeight": True,
-            "OpTypesToExcludeOutputQuantization": ["Conv"],
+            "OpTypesToExcludeOutputQuantization": ["Conv", "MatMul"],
         },
     )
 
@@ -118,8 +118,8 @@ def _quantised(
         activation_qType=QuantType[activations],
         tensors_range=TensorsData(CalibrationMethod.MinMax, limits),
         nodes_to_quantize=[],
-        nodes_to_exclude=list(exact_nodes(body) | _around_products(body)),
-        op_types_to_quantize=operators,
+        nodes_to_exclude=list((exact_nodes(body) | _around_products(body)) - _linear_layers(body)),
+        op_types_to_quantize=[*operators, "MatMul"],
         extra_options={"WeightSymmetric": True, **options},
     )
     quantiser.quantize_model()
@@ -127,6 +127,12 @@ def _quantised(
     model = quantiser.model.model
     model.graph.ClearField("value_info")
     return model
+
+
+def _linear_layers(body: onnx.ModelProto) -> set[str]:
+    """The products with one matrix of weights. They take integers, and give floats."""
+    weights = {tensor.name for tensor in body.graph.initializer if len(tensor.dims) == 2}
+    return {n.name for n in body.graph.node if n.op_type == "MatMul" and n.input[1] in weights}
 
 
 def _around_products(body: onnx.ModelProto) -> set[str]:

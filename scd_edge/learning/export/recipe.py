@@ -12,8 +12,11 @@ class ExportRecipe(Settings):
     precision: Precision = "fp16"
     # For TensorRT's graphs, where that should differ from the CPU's.
     gpu_precision: Precision | None = None
+    cpu_only: bool = False  # leave TensorRT's graphs out
     imgsz: WorkingSide = WORKING_SIDE
 
     @property
     def targets(self) -> dict[Target, Precision]:
+        if self.cpu_only:
+            return {"cpu": self.precision}
         return {"cpu": self.precision, "tensorrt": self.gpu_precision or self.precision}

@@ -15,7 +15,10 @@ FOLDED_IMAGE_SHAPE = np.array([0, 0, -1, 12])
 
 
 def can_fold_stem(graph: onnx.GraphProto) -> bool:
+    """Only if the image goes to one convolution, as a second would get the folded image too."""
     conv = next(node for node in graph.node if node.op_type == "Conv")
+    if sum(conv.input[0] in node.input for node in graph.node) > 1:
+        return False
     attributes = {a.name: helper.get_attribute_value(a) for a in conv.attribute}
     return (attributes["strides"], attributes["pads"]) == ([2, 2], [1, 1, 1, 1])
 

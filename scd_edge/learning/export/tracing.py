@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from scd_edge.inference.bundle import COMPARER_INPUTS, Part
 from scd_edge.io.images import MAX_SIDE, MIN_SIDE, SIDE_STEP
-from scd_edge.learning.models.base import ChangeModel, HashModel
+from scd_edge.learning.models.base import ChangeModel, DescribingModel, HashModel
 
 OPSET = 19  # the newest that TensorRT 10.3 reads without silent errors
 BODY_INPUT, BODY_OUTPUT = "body_input", "body_output"
@@ -39,7 +39,8 @@ def trace(network: ChangeModel) -> dict[Part, onnx.ModelProto]:
         bodies["comparer"] = _trace(_Method(network, network.scores), [BODY_INPUT], grid)
     else:
         grid, names = [1, step * rows, step * columns, channels], COMPARER_INPUTS["vectors"]
-        bodies["comparer"] = _trace(_Method(network, network.compare), names, grid)
+        method = network.describe if isinstance(network, DescribingModel) else network.compare
+        bodies["comparer"] = _trace(_Method(network, method), names, grid)
     return bodies
 
 

@@ -10,9 +10,11 @@ from scd_edge.learning.models.drtanet import DrTanet
 from scd_edge.learning.models.hashscd import HashScd
 from scd_edge.learning.models.nano import Nano
 from scd_edge.learning.models.simsac import SimSac
+from scd_edge.learning.models.verifier import Verifier
 
 MODELS: dict[str, type[ChangeModel]] = {
     "scd-nano": Nano,
+    "scd-base": Verifier,
     "lswvanet-hl": sfsl.LswvaNet,
     "sfsl": sfsl.Sfsl,
     "sfsl-cbam": sfsl.SfslCbam,

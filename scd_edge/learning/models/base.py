@@ -17,6 +17,8 @@ class Batch(NamedTuple):
     # (batch, 2, height, width): from each pixel of `after` to its place in `before`, x then y.
     # NaN where that is not known.
     flow: Tensor
+    # (batch, 2, height, width): indices of DIRECTIONS and of LABELS, or UNKNOWN.
+    descriptions: Tensor
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class ChangeModel(nn.Module, ABC):
     # batch_pairs, crop_px, backbone_rate and head_rate.
     training_defaults: ClassVar[dict[str, Any]]
     needs_labels: ClassVar[bool] = True  # whether its loss reads the masks
+    # A model that this one holds frozen, as `base`. A new training run takes its shipped weights.
+    builds_on: ClassVar[str | None] = None
     backbone: nn.Module
     backbone_name: str
     # The network sees (pixel - mean) / std. The graph does this itself. One integer mean for all
@@ -75,6 +79,10 @@ class ChangeModel(nn.Module, ABC):
     @abstractmethod
     def loss(self, batch: Batch, context: LossContext) -> Tensor: ...
 
+    def prepared(self, images: Tensor) -> Tensor:
+        """A batch's images as `loss` takes them. Frozen layers run here, once for each image."""
+        return images
+
     def normalise(self, images: Tensor) -> Tensor:
         return ((images.float() - self.pixel_mean) / self.pixel_std).permute(0, 3, 1, 2)
 
@@ -85,6 +93,19 @@ class ChangeModel(nn.Module, ABC):
 
     def forward(self, before: Tensor, after: Tensor) -> Tensor:
         return self.compare(self.encode(before, "before"), self.encode(after, "after"))
+
+
+class DescribingModel(ChangeModel):
+    """It also says what happened, so it can verify another model's regions."""
+
+    signature = "vectors"
+
+    @abstractmethod
+    def describe(self, before: Tensor, after: Tensor) -> Tensor:
+        """Two signatures -> (batch, 7, height, width): the score, DIRECTIONS and LABELS."""
+
+    def compare(self, before: Tensor, after: Tensor) -> Tensor:
+        return self.describe(before, after)[:, 0]
 
 
 class HashModel(ChangeModel):

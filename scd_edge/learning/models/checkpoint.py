@@ -12,10 +12,11 @@ from safetensors.torch import save
 from torch import Tensor
 
 from scd_edge.errors import ModelError
-from scd_edge.inference.spec import ModelSpec, Precision
+from scd_edge.inference.spec import UNCALIBRATED, ConfidenceFit, ModelSpec, Precision
 from scd_edge.io.files import existing_file, write_whole
 from scd_edge.io.settings import Settings
 from scd_edge.learning.models import ChangeModel, create_model
+from scd_edge.learning.models.base import DescribingModel
 from scd_edge.learning.models.rounding import round_filters
 
 FORMAT_VERSION = 3
@@ -30,6 +31,7 @@ class WeightsInfo(Settings):
     options: dict[str, Any] = Field(default={})
     trained: bool = True  # not after pretraining alone
     threshold: float
+    confidence: ConfidenceFit | None = None
     origin: str
     terms: str
     # Set where the backbone is the model hub's own, and is left out of the file.
@@ -120,6 +122,7 @@ def backbone_sha256(network: ChangeModel) -> str:
 
 
 def _spec(network: ChangeModel, info: WeightsInfo, weights_sha256: str) -> ModelSpec:
+    describes = isinstance(network, DescribingModel)
     return ModelSpec(
         name=info.model,
         pixel_mean=network.pixel_mean,
@@ -130,6 +133,7 @@ def _spec(network: ChangeModel, info: WeightsInfo, weights_sha256: str) -> Model
         channels=network.channels,
         cell_px=network.cell_px,
         threshold=info.threshold,
+        confidence=(info.confidence or UNCALIBRATED) if describes else None,
         weights_sha256=weights_sha256,
         trained=info.trained,
         origin=info.origin,

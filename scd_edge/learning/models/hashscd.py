@@ -44,7 +44,14 @@ class HashScd(HashModel):
         "crop_px": 256,
         "backbone_rate": 0,
         "head_rate": 3e-3,
-        "shares": {"photo": 0.1, "webcam": 0.1, "sequence": 0.1, "labelled": 1, "unlabelled": 1},
+        "shares": {
+            "photo": 0.1,
+            "webcam": 0.1,
+            "sequence": 0.1,
+            "labelled": 1,
+            "unlabelled": 1,
+            "rendered": 1,
+        },
     }
 
     def __init__(self, options: HashScdOptions, pretrained: bool = False) -> None:

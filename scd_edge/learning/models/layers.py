@@ -34,6 +34,15 @@ def conv_block(
     return block
 
 
+class Residual(nn.Module):
+    def __init__(self, width: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.conv = conv_norm(width, width, 3, dilation=dilation)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.conv(features).relu()
+
+
 def train_depthwise_in_fp32(network: nn.Module) -> None:
     """oneDNN has no bfloat16 kernel for a strided or wide one's gradient, which is then slow."""
     for layer in network.modules():

@@ -3,6 +3,7 @@
 from torch import Tensor
 from torch.nn import functional
 
+from scd_edge.learning.data.changes import UNKNOWN
 from scd_edge.learning.data.masks import CHANGED, UNCHANGED, UNSCORED
 
 FARTHEST = 2.0  # the distance between opposite unit vectors
@@ -24,6 +25,26 @@ def segmentation_loss(logits: Tensor, masks: Tensor, favour_small: bool = False)
     total = (predicted * scored + changed).sum((1, 2))
     smoothing = 64 / stride**2  # one 8x8 cell: keeps the loss defined on an unchanged pair
     return 2 * entropy + (1 - (2 * overlap + smoothing) / (total + smoothing)).mean()
+
+
+def false_alarm_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """Each pair's worst cell away from any change. One such cell makes a wrong verdict."""
+    logits = logits.float().squeeze(1)
+    is_busy = functional.max_pool2d((masks != UNCHANGED).float(), 8)
+    is_near = functional.max_pool2d(is_busy, 5, 1, 2) > 0
+    cells = functional.adaptive_avg_pool2d(logits, (is_busy.shape[1], is_busy.shape[2]))
+    return functional.softplus(cells.masked_fill(is_near, -20).amax((1, 2))).mean()
+
+
+def class_loss(logits: Tensor, classes: Tensor) -> Tensor:
+    """Cross-entropy where the class is known. A pair counts as the root of its known area."""
+    stride = classes.shape[-1] // logits.shape[-1]
+    wanted = classes[:, stride // 2 :: stride, stride // 2 :: stride].long()
+    losses = functional.cross_entropy(
+        logits.float(), wanted, ignore_index=UNKNOWN, reduction="none"
+    )
+    weights = (wanted != UNKNOWN).sum((1, 2)).sqrt()
+    return (losses.sum((1, 2)) / weights.clamp(min=1)).sum() / weights.sum().clamp(min=1)
 
 
 def contrastive_loss(distances: Tensor, masks: Tensor, gamma: float) -> Tensor:
@@ -58,7 +79,8 @@ def end_point_error(flow: Tensor, true_flow: Tensor) -> Tensor:
 def _by_smallness(changed: Tensor, stride: int) -> Tensor:
     """More than 1 on and around a small change, which a large one beside it would drown out."""
     reach = 32 // stride
-    nearby = functional.avg_pool2d(changed, 2 * reach + 1, 1, reach)
+    along_rows = functional.avg_pool2d(changed, (1, 2 * reach + 1), 1, (0, reach))
+    nearby = functional.avg_pool2d(along_rows, (2 * reach + 1, 1), 1, (reach, 0))
     is_near = functional.max_pool2d(changed, 5, 1, 2) > 0
     return (0.3 / nearby.clamp(min=1e-6)).sqrt().clamp(0.7, 2.5).where(is_near, 1)
 

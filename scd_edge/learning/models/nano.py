@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from scd_edge.io.settings import Settings
 from scd_edge.learning.models.base import Batch, HashModel, LossContext
-from scd_edge.learning.models.layers import conv_norm, doubled, train_depthwise_in_fp32
+from scd_edge.learning.models.layers import Residual, conv_norm, doubled, train_depthwise_in_fp32
 from scd_edge.learning.models.losses import segmentation_loss
 
 NECK_WIDTH = 96
@@ -71,12 +71,16 @@ class Nano(HashModel):
         self.decoder = nn.Sequential(
             conv_norm(self.channels, DECODER_WIDTH, 1),
             nn.ReLU(),
-            *(_Context(dilation) for dilation in (1, 2, 4, 1)),
+            *(Residual(DECODER_WIDTH, dilation) for dilation in (1, 2, 4, 1)),
             nn.Conv2d(DECODER_WIDTH, 4, 3, padding=1),
             nn.PixelShuffle(2),
         )
 
     def features(self, pixels: Tensor) -> Tensor:
+        return self.maps(pixels)[-1]
+
+    def maps(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The backbone's at strides 4 and 8, and the codes' logits."""
         stride4 = self.backbone[0](pixels)
         stride8 = self.backbone[1](stride4)
         stride16 = self.backbone[2](stride8)
@@ -84,7 +88,7 @@ class Nano(HashModel):
         if self._is_deep:
             coarse = coarse + doubled(self.from_stride32(self.backbone[3](stride16)))
         detail = self.from_stride4(stride4) + self.from_stride8(self.detail(stride8))
-        return self.to_code(detail + doubled(coarse))
+        return stride4, stride8, self.to_code(detail + doubled(coarse))
 
     def scores(self, differences: Tensor) -> Tensor:
         return self.decoder(differences).sigmoid().squeeze(1)
@@ -113,15 +117,6 @@ class _Detail(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.layers(features)
-
-
-class _Context(nn.Module):
-    def __init__(self, dilation: int) -> None:
-        super().__init__()
-        self.conv = conv_norm(DECODER_WIDTH, DECODER_WIDTH, 3, dilation=dilation)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return features + self.conv(features).relu()
 
 
 def _soft_sign(logits: Tensor, hardness: Tensor) -> Tensor:

@@ -27,5 +27,8 @@ def provenance_of(
     terms = start.spec.terms
     if recipe.terms not in terms.split(ALSO):
         terms += ALSO + recipe.terms
+    if start.spec.name != recipe.model:
+        origin = f"{backbone_name} and {start.spec.name} ({start.spec.origin}), {training}"
+        return Provenance(origin, terms, is_frozen)
     origin = f"{start.spec.origin}; then {training}"
     return Provenance(origin, terms, is_frozen and start.has_hub_backbone)

@@ -19,6 +19,7 @@ from scd_edge.learning.training.optimisers import optimiser_for
 from scd_edge.learning.training.processes import Processes
 from scd_edge.learning.training.provenance import Provenance
 from scd_edge.learning.training.recipe import TrainingRecipe
+from scd_edge.learning.training.replay import Replay
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class TrainingRun:
         objective.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network.backbone.requires_grad_(recipe.backbone_rate > 0)
         self._optimiser = optimiser_for(objective, recipe)
+        self._replay = Replay(recipe.replayed_pairs)
         self.step = 0
         self._f1_history: list[float] = []
         self._best_weights: dict[str, Tensor] | None = None
@@ -70,6 +72,8 @@ class TrainingRun:
         self.network.backbone.train(recipe.backbone_rate > 0)
         batches = [Batch(*(part.to(self._device) for part in batch)) for batch in batches]
         with self.mixed_precision():
+            before, after = map(self.network.prepared, batches[0][:2])
+            batches[0] = self._replay.extended(batches[0]._replace(before=before, after=after))
             context = LossContext(
                 torch.tensor(progress), recipe.gamma, recipe.temperature, recipe.sum_loss
             )
@@ -114,6 +118,8 @@ class TrainingRun:
         state = _read_state(self._path)
         # Keys that an earlier release lacked take their defaults, which must be what it did.
         recipe = TrainingRecipe.model_validate(state["identity"]["recipe"])
+        if share := self._recipe.shares.get("rendered"):  # a kind that 0.4.0 did not have
+            recipe.shares.setdefault("rendered", share)
         if (recipe, state["identity"]["scenes"]) != (self._recipe, self._scene_names):
             raise InputError(
                 f"{self._path.parent} holds a run with another recipe or data; choose a new --out"

@@ -13,6 +13,7 @@ import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from scd_edge.errors import InputError
+from scd_edge.inference.shipped import ADAPTED
 from scd_edge.io.files import write_whole
 from scd_edge.io.images import encoded
 from scd_edge.io.pairs import Pair
@@ -100,7 +101,8 @@ def adapt(
         info = WeightsInfo(
             model=start.spec.name,
             threshold=(new if is_better else old).threshold,
-            origin=start.spec.origin + "; then adapted to the user's site" * is_better,
+            confidence=start.spec.confidence,
+            origin=start.spec.origin + ADAPTED * is_better,
             terms=start.spec.terms,
         )
         save_checkpoint(tuned if is_better else start.network, info, scratch / WEIGHTS_FILE)

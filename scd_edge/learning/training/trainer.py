@@ -1,19 +1,28 @@
 """The training loop: seeded, and resumed after a kill from the state that it keeps."""
 
 import logging
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 
+import cv2
 import torch
 
 from scd_edge.errors import InputError
 from scd_edge.io.cpu import usable_cores
 from scd_edge.learning.data.batches import Batches
 from scd_edge.learning.data.objects import ObjectLibrary
-from scd_edge.learning.data.scenes import find_pairs, find_scenes, keep_labels, split_scenes
+from scd_edge.learning.data.scenes import (
+    find_pairs,
+    find_scenes,
+    keep_labels,
+    preload,
+    split_scenes,
+)
 from scd_edge.learning.models import ChangeModel, create_model, model_options
+from scd_edge.learning.models.base import DescribingModel
 from scd_edge.learning.models.checkpoint import (
     Checkpoint,
     WeightsInfo,
@@ -66,9 +75,14 @@ def train(
         # A GPU would wait for its batches. A CPU has no cores to spare for making them ahead.
         on_cpu = processes.device.type == "cpu"
         loaders = 0 if on_cpu else min(MOST_LOADERS, usable_cores() // processes.count)
+        if loaders:
+            preload(scenes)
+            cv2.setNumThreads(0)  # its threads do not survive a fork
         steps = range(run.step, recipe.steps)
         loader = iter(
-            torch.utils.data.DataLoader(batches, None, sampler=steps, num_workers=loaders)
+            torch.utils.data.DataLoader(
+                batches, None, sampler=steps, num_workers=loaders, worker_init_fn=_give_way
+            )
         )
         saved_at = time.monotonic()
         while not run.finished:
@@ -85,10 +99,12 @@ def train(
 
     run.restore_best()
     objective.finish()
+    threshold, describes = _validate(validation, run)[0], isinstance(network, DescribingModel)
     info = WeightsInfo(
         model=recipe.model,
         trained=not recipe.pretraining,
-        threshold=_validate(validation, run)[0],
+        threshold=threshold,
+        confidence=validation.confidence(threshold) if describes else None,
         origin=run.provenance.origin,
         terms=run.provenance.terms,
         hub_backbone_sha256=backbone_sha256(network) if run.provenance.has_hub_backbone else None,
@@ -97,12 +113,24 @@ def train(
     return out / WEIGHTS_FILE
 
 
+def _give_way(loader: int) -> None:
+    """To the process that drives the GPU, which must never wait for a core."""
+    os.nice(10)
+
+
 def _network(recipe: TrainingRecipe, start: Checkpoint | None, state: Path) -> ChangeModel:
     # A name such as scd-nano may have meant other options in the release that began the run.
     kept = options_of_run(state, recipe.model) if state.exists() else None
     if not start:
         pretrained = recipe.imagenet and not state.exists()
         return create_model(recipe.model, pretrained, kept or recipe.options)
+    if start.spec.name != recipe.model:
+        network = create_model(recipe.model, not state.exists(), kept or recipe.options)
+        base = network.get_submodule("base")
+        if start.network.options != base.options:
+            raise InputError(f"{recipe.model} builds on weights with the options {base.options}")
+        base.load_state_dict(start.network.state_dict())
+        return network
     own = start.network.options
     if model_options(recipe.model, own.model_dump() | recipe.options) != own:
         raise InputError(f"the weights were made with the options {own}; drop the recipe's")

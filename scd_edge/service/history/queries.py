@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from scd_edge import hamming
-from scd_edge.detection.change import Box, Change
+from scd_edge.detection.change import Change
+from scd_edge.detection.regions import Box
 from scd_edge.errors import InputError
 from scd_edge.io.images import require_same_shape, resize, size_of
 from scd_edge.monitor.cells import box_around, cells_in, grown, resampled

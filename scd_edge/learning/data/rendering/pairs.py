@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from scd_edge.inference.spec import Direction
 from scd_edge.io.pairs import Pair
-from scd_edge.learning.data.changes import Direction, code
+from scd_edge.learning.data.changes import code
 from scd_edge.learning.data.masks import UNSCORED
 from scd_edge.learning.data.rendering.lighting import photograph, random_light
 from scd_edge.learning.data.rendering.shots import Rendering, to_levels

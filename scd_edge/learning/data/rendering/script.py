@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from scd_edge.learning.data.changes import Direction, Label
+from scd_edge.inference.spec import Direction, Label
 from scd_edge.learning.data.rendering.materials import Palette, log_uniform, one_of
 from scd_edge.learning.data.rendering.stage import Stage, Thing
 from scd_edge.learning.data.rendering.states import LABELS

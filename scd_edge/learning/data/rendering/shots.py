@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from scd_edge.errors import InputError
-from scd_edge.learning.data.changes import Label
+from scd_edge.inference.spec import Label
 
 FORMAT = 1
 MANIFEST = "render.json"

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from scd_edge.inference.spec import Label
 from scd_edge.io.images import size_of
-from scd_edge.learning.data.changes import Label
 from scd_edge.learning.data.rendering import shots, things, tracing
 from scd_edge.learning.data.rendering.camera import Camera
 from scd_edge.learning.data.rendering.materials import Palette, log_uniform, one_of

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from scd_edge.learning.data.changes import Label
+from scd_edge.inference.spec import Label
 from scd_edge.learning.data.rendering.materials import Palette, one_of
 from scd_edge.learning.data.rendering.places import PLACES
 from scd_edge.learning.data.rendering.shots import SUNS, Rendering, Shot
