@@ -13,8 +13,6 @@ from time_lapse import Recording, ask, at, hour
 
 from scd_edge.inference.catalogue import find_bundle
 
-pytestmark = pytest.mark.quick
-
 AROUND_BOX = "0.5,0.6,0.8,0.9"
 
 

@@ -7,13 +7,10 @@ from pathlib import Path
 
 import av
 import numpy as np
-import pytest
 from media import drawn_place
 from time_lapse import STATE, STORE, Recording, ask, outcomes
 
 from scd_edge.monitor.packing import from_jpeg, to_jpeg, unpack_background
-
-pytestmark = pytest.mark.quick
 
 MASK = "0.1,0.1, 0.3,0.1, 0.3,0.4, 0.1,0.4"
 SECRET_COLOUR = (255, 0, 255)
