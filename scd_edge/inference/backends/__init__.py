@@ -109,7 +109,7 @@ def open_beside(model: Model, backend: Backend, threads: int | None = None) -> B
 
     A shipped bundle that is for the CPU alone gives way, on a GPU, to the user's export of it.
     """
-    if not backend.bundle or Path(model).suffix == ".safetensors":
+    if not backend.bundle:
         return open_backend(model, threads=threads)
     bundle = Bundle(find_bundle(model))
     if backend.target in bundle.manifest.precision:

@@ -17,6 +17,7 @@ from scd_edge.learning.data.scenes import CACHED_IMAGES, Scene, fit_mask, pictur
 DRAWN_SHARE = 0.2
 MIN_CUTOUT_PIXELS = 600
 VEHICLES = {"vehicle", "airplane", "bicycle", "boat", "bus", "car", "motorcycle", "train", "truck"}
+CLASS_LABELS: dict[str, Label] = {"person": "person", **dict.fromkeys(VEHICLES, "vehicle")}
 
 Cutout = tuple[np.ndarray, np.ndarray, Label | None]  # its colours, its alpha, and what it is
 
@@ -147,11 +148,7 @@ def _labels_in(folder: Path) -> dict[str, dict[int, Label]]:
     try:
         return {
             stem: {
-                number: "person"
-                if name == "person"
-                else "vehicle"
-                if name in VEHICLES
-                else "object"
+                number: CLASS_LABELS.get(name, "object")
                 for number, name in enumerate(entry["instances"], 1)
                 if name
             }

@@ -66,9 +66,8 @@ class Mesh:
 
     def seen(self, camera: Camera, window: Window) -> Samples:
         aovs = {"type": "aov", "aovs": "n:sh_normal,uv:uv,i:prim_index,d:depth"}
-        found = _render([self], None, aovs, _sensor(camera, OVERSAMPLING, window))[
-            ..., 3:
-        ]  # no RGB
+        sensor = _sensor(camera, OVERSAMPLING, window)
+        found = _render([self], None, aovs, sensor)[..., 3:]  # they follow an RGB image
         normal, uv, depth = found[..., :3].copy(), found[..., 3:5], found[..., 6].copy()
         number, is_sky = self._material_of[found[..., 5].astype(np.int32)], depth == 0
         depth[is_sky] = SKY_M
