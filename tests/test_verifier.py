@@ -13,6 +13,7 @@ from scd_edge import Detector, ModelError, Monitor
 from scd_edge.detection import verification
 from scd_edge.detection.change import Change
 from scd_edge.detection.regions import Description
+from scd_edge.inference.backends import open_backend
 from scd_edge.inference.catalogue import SHIPPED
 from scd_edge.inference.shipped import ADAPTED
 
@@ -27,6 +28,16 @@ def test_it_says_what_happened(detector, empty_yard, yard_with_box):
     assert min(appeared.confidence, removed.confidence) > 0.8
     assert appeared.box == pytest.approx(BOX, abs=0.02)
     assert f1(came.mask, box_mask()) > 0.9
+
+
+def test_openvino_gives_it_the_signatures_that_onnx_runtime_gives():
+    pytest.importorskip("openvino")
+    tile = drawn_place(0, (256, 256))
+    one, other = (open_backend("scd-base", n).encode(tile) for n in ("onnxruntime", "openvino"))
+    for signature in (one, other):
+        codes = signature[..., -128:]  # scd-nano's, whose decoder needs them to reach -1 and 1
+        assert (codes.min(), codes.max()) == pytest.approx((-1, 1), abs=0.02)
+    assert np.abs(one - other).mean() < 0.15 * np.abs(one).mean()
 
 
 def test_the_fast_path_and_the_monitor_use_the_proposer_alone(empty_yard, yard_with_box):

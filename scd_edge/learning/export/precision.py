@@ -1,6 +1,7 @@
 """An FP32 body -> FP16, or explicit INT8 in the form that each target wants."""
 
 import copy
+from collections import Counter
 from typing import Literal
 
 import numpy as np
@@ -68,7 +69,7 @@ def to_cpu_int8(body: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
     """Unsigned activations and quantised outputs, so that whole chains run as integers."""
     return _quantised(
         body,
-        ranges,
+        _narrowed_by_clips(body, ranges),
         "QUInt8",
         CPU_INTEGER_OPERATORS,
         # With 8-bit weights, x86 CPUs without VNNI overflow their 16-bit sums.
@@ -127,6 +128,16 @@ def _quantised(
     model = quantiser.model.model
     model.graph.ClearField("value_info")
     return model
+
+
+def _narrowed_by_clips(body: onnx.ModelProto, ranges: Ranges) -> Ranges:
+    """What is only ever clipped needs no wider range than the clip leaves.
+
+    On a wider and so coarser grid, OpenVINO would also round the clip's limits inwards.
+    """
+    uses = Counter(name for node in body.graph.node for name in node.input)
+    clips = (n for n in body.graph.node if n.op_type == "Clip" and uses[n.input[0]] == 1)
+    return ranges | {n.input[0]: ranges[n.output[0]] for n in clips if n.output[0] in ranges}
 
 
 def _linear_layers(body: onnx.ModelProto) -> set[str]:

@@ -108,7 +108,8 @@ class Verifier(DescribingModel):
 
     def _frozen_maps(self, pixels: Tensor) -> tuple[Tensor, ...]:
         stride4, stride8, logits = self.base.maps(pixels)
-        return self.backbone(pixels), stride4, stride8, (CODE_SLOPE * logits).clamp(-1, 1)
+        codes = logits.clamp(-1 / CODE_SLOPE, 1 / CODE_SLOPE) * CODE_SLOPE
+        return self.backbone(pixels), stride4, stride8, codes
 
     def _signature(self, *frozen_maps: Tensor) -> tuple[Tensor, Tensor]:
         tokens, stride4, stride8, codes = frozen_maps
