@@ -88,6 +88,7 @@ def test_a_signature_outlives_the_array_that_it_was_made_from(detector):
     np.testing.assert_array_equal(reference.picture, drawn_place(3, (512, 512)))
 
 
+@pytest.mark.slow
 def test_another_model_is_aligned_for_too(lswvanet_export):
     place, other = drawn_place(4), Detector(lswvanet_export[1], "onnxruntime")
     change = other.compare(reframed(place, np.random.default_rng(4)), place)

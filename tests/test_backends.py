@@ -35,7 +35,9 @@ CASES = [
 ]
 
 
-@pytest.fixture(scope="module", params=["scd-nano", "lswvanet-hl"])
+@pytest.fixture(
+    scope="module", params=["scd-nano", pytest.param("lswvanet-hl", marks=pytest.mark.slow)]
+)
 def model(request, empty_yard, yard_with_box):
     """Its name, its bundle, and a wide and a tall pair, each with PyTorch's own answer."""
     name = request.param

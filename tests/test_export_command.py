@@ -84,6 +84,7 @@ def test_the_printed_command_runs_a_bundle_calibrated_on_video(tmp_path):
     assert Detector("scd-nano-int8").encode(np.zeros((9, 9, 3), np.uint8)).codes.shape[0] == 48
 
 
+@pytest.mark.slow
 def test_lswvanet_exports_as_typed_and_runs_by_its_name(lswvanet_export, monkeypatch, tmp_path):
     result, folder = lswvanet_export
     assert "run: scd-export --model lswvanet-hl" in refusal(*shlex.split(result.stdout))
@@ -102,6 +103,7 @@ def test_lswvanet_exports_as_typed_and_runs_by_its_name(lswvanet_export, monkeyp
     assert BOX[0] < (x0 + x1) / 2 < BOX[2] and BOX[1] < (y0 + y1) / 2 < BOX[3]
 
 
+@pytest.mark.slow
 def test_fp16_keeps_norms_and_distances_in_fp32(lswvanet_export):
     found = set()
     for part in PARTS:

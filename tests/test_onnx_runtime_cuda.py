@@ -48,7 +48,7 @@ def provider(monkeypatch, tmp_path):
     return lacking
 
 
-@pytest.mark.parametrize("model", ["scd-nano", "lswvanet-hl"])
+@pytest.mark.parametrize("model", ["scd-nano", pytest.param("lswvanet-hl", marks=pytest.mark.slow)])
 def test_every_layer_runs_on_the_gpu_and_gives_the_same_scores(provider, model, request):
     bundle = model if model == "scd-nano" else request.getfixturevalue("lswvanet_export")[1]
     backend = open_backend(bundle, "onnxruntime")

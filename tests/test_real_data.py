@@ -84,6 +84,7 @@ def long_clip(request):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
+@pytest.mark.slow
 def test_watching_a_clip_stays_under_300_mb(long_clip):
     # A child's peak starts at its parent's, so a small process has to stand between.
     measure = (

@@ -192,6 +192,7 @@ def test_a_day_is_24_hours_of_h264_that_changes_where_and_when_its_events_say(re
             assert step[y0:y1, x0:x1].mean() > 2 * np.median(step), event
 
 
+@pytest.mark.slow
 def test_a_day_is_seeded_and_keeps_its_truth_when_resumed(tmp_path):
     first = contents(out := render(tmp_path / "out", scenes=0, days=1))
     (out / "days/0000.mp4").unlink()
@@ -200,6 +201,7 @@ def test_a_day_is_seeded_and_keeps_its_truth_when_resumed(tmp_path):
     assert "0000.mp4 is not in events.json" in complaint(out, scenes=0, days=1)
 
 
+@pytest.mark.slow
 def test_an_event_that_starts_unseen_is_optional(tmp_path, monkeypatch):
     from scd_edge.learning.data.rendering import days
 

@@ -194,6 +194,7 @@ def test_a_tensorrt_for_another_driver_is_named_as_the_fault(gpu, kind):
         start()
 
 
+@pytest.mark.slow
 def test_a_frame_is_two_graph_launches_and_only_its_score_comes_back(
     gpu, lswvanet_export, empty_yard, yard_with_box
 ):

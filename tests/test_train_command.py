@@ -62,6 +62,7 @@ def assert_same_weights(one, other):
     torch.testing.assert_close(*tensors, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_very_same_weights_and_terms(data, tmp_path, monkeypatch):
     def start():
         return load_checkpoint(find_weights("scd-nano"))
@@ -95,6 +96,7 @@ def test_weights_keep_the_origin_and_terms_of_all_that_they_descend_from(data, t
     )
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_with_the_options_that_it_began_with(data, tmp_path, monkeypatch):
     recipe = QUICK.model_copy(update={"steps": 4, "imagenet": False, "options": {"layout": "deep"}})
     monkeypatch.setattr(trainer, "SAVE_EVERY_S", 0)
@@ -166,6 +168,7 @@ def test_a_frozen_backbone_is_left_out_and_checked_when_fetched(data, tmp_path, 
         load_checkpoint(weights)
 
 
+@pytest.mark.slow
 def test_a_run_stops_when_patience_runs_out_and_keeps_its_best(data, tmp_path, monkeypatch):
     f1s, seen = iter([0.3, 0.6, 0.5, 0.6, 0.6]), []
 
