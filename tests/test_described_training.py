@@ -104,6 +104,7 @@ def test_swapping_the_pictures_swaps_appeared_and_removed():
     assert (there[:, 1] - there[:, 2]).abs().max() > 0.01
 
 
+@pytest.mark.slow
 def test_the_verifier_builds_on_a_proposer_which_it_leaves_as_it_was(empty_yard, yard_with_box):
     for name in "ab":
         save_labelled_pair(Path("pairs"), name, empty_yard, yard_with_box, box_mask())

@@ -55,6 +55,7 @@ SPOILERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", SPOILERS)
 def test_a_stale_or_damaged_engine_is_rebuilt(gpu, fault, empty_yard, yard_with_box):
     spoil, rebuilt = SPOILERS[fault], 1 if fault in ("cut off", "note lost") else 2
@@ -225,6 +226,7 @@ def test_memory_goes_with_the_detector(gpu, empty_yard):
     assert (gpu.device, gpu.pinned) == ({}, {})
 
 
+@pytest.mark.slow
 def test_an_export_builds_the_engines_that_a_run_then_finds(gpu, tmp_path, empty_yard):
     export(out=tmp_path / "bundle")
     assert len(engine_files()) == 2

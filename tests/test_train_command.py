@@ -81,6 +81,7 @@ def test_a_killed_run_resumes_to_the_very_same_weights_and_terms(data, tmp_path,
     assert resumed.read_bytes() == whole.read_bytes()
 
 
+@pytest.mark.slow
 def test_weights_keep_the_origin_and_terms_of_all_that_they_descend_from(data, tmp_path):
     checkpoint = load_checkpoint(find_weights("scd-nano"))
     shipped = checkpoint.spec
