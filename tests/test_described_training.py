@@ -83,6 +83,11 @@ def test_shares_take_patterns_and_refuse_typos(tmp_path):
         checked(TrainingRecipe, {"shares": {"fotos": 1}}, "it")
 
 
+def test_a_rate_for_the_verifiers_frozen_backbone_is_refused():
+    with pytest.raises(InputError, match="backbone cannot be trained"):
+        checked(TrainingRecipe, {"model": "scd-base", "backbone_rate": 1e-4}, "it")
+
+
 def test_calibration_finds_the_true_chances():
     rng, pairs = np.random.default_rng(0), []
     for logit in rng.uniform(0.1, 5, 8000):

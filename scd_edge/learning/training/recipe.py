@@ -114,6 +114,12 @@ class TrainingRecipe(Settings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _leaves_frozen_layers_alone(self) -> "TrainingRecipe":
+        if self.backbone_rate and model_class(self.model).builds_on:
+            raise ValueError(f"{self.model}'s backbone cannot be trained; drop backbone_rate")
+        return self
+
     @model_validator(mode="before")
     @classmethod
     def _with_model_defaults(cls, values: Any) -> Any:
