@@ -77,6 +77,23 @@ class Description:
     fit: ConfidenceFit
     proposed: np.ndarray | None = None  # bool: a region must touch this, if it is given
 
+    def confidence(self, component: Component, score: np.ndarray) -> float:
+        if self.proposed is not None and not component.of(self.proposed).any():
+            return 0
+        return 1 / (1 + math.exp(-np.dot(self.fit, component.evidence(score))))
+
+    def words(
+        self, component: Component, score: np.ndarray, least_person: float = LEAST_PERSON_SHARE
+    ) -> tuple[Direction, Label]:
+        shares = np.average(component.of(self.classes), 1, component.of(score))
+        directions, labels = shares[: len(DIRECTIONS)], shares[len(DIRECTIONS) :]
+        return _direction(directions), _label(labels, least_person)
+
+
+def least_confidence(threshold: float) -> float:
+    """What a region needs, where a pixel needs `threshold`."""
+    return REGION_ODDS * threshold / (1 + (REGION_ODDS - 1) * threshold)
+
 
 def components(score: np.ndarray, threshold: float) -> Iterator[Component]:
     changed = (score > threshold).view(np.uint8)
@@ -113,17 +130,12 @@ def described_regions(
     """Those with enough confidence, and the score with the others lowered below the threshold."""
     regions, lowered = [], score.copy()
     for component in joined_components(score, threshold):
-        odds = math.exp(np.dot(description.fit, component.evidence(score)))
-        if description.proposed is not None and not component.of(description.proposed).any():
-            odds = 0
-        confidence = odds / (1 + odds)
-        if odds <= REGION_ODDS * threshold / (1 - threshold):
+        confidence = description.confidence(component, score)
+        if confidence <= least_confidence(threshold):
             lowered[component.window][component.inside] = confidence * threshold
             continue
-        shares = np.average(component.of(description.classes), 1, component.of(score))
-        plain = component.region(score)
-        direction, label = _direction(shares[: len(DIRECTIONS)]), _label(shares[len(DIRECTIONS) :])
-        regions.append(Region(plain.box, plain.area, confidence, direction, label))
+        plain, words = component.region(score), description.words(component, score)
+        regions.append(Region(plain.box, plain.area, confidence, *words))
     return regions, lowered
 
 
@@ -137,8 +149,8 @@ def _direction(shares: np.ndarray) -> Direction:
     return DIRECTIONS[shares.argmax()] if shares.max() > 0.5 else "replaced"
 
 
-def _label(shares: np.ndarray) -> Label:
+def _label(shares: np.ndarray, least_person: float) -> Label:
     of = dict(zip(LABELS, shares.tolist(), strict=True))
-    if of["person"] > LEAST_PERSON_SHARE:
+    if of["person"] > least_person:
         return "person"
     return "vehicle" if of["vehicle"] > 0.5 else "object"

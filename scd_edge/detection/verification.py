@@ -69,6 +69,12 @@ class RegionVerifier:
             before = placement.lay_over(before, after)
         if not proposed.any():
             return np.zeros_like(score), None
+        return self.judge_marked(proposed, before, after, threshold)
+
+    def judge_marked(
+        self, proposed: np.ndarray, before: np.ndarray, after: np.ndarray, threshold: float
+    ) -> tuple[np.ndarray, Description]:
+        """As `judge`, for two pictures in line, and a mask of any size that marks something."""
         maps = _tiled(self.backend, before, after, proposed, threshold)
         return maps[0], Description(maps[1:], self._fit, _any_in_cells(proposed, maps[0]))
 
