@@ -18,7 +18,7 @@ import psutil
 
 from scd_edge.io.images import read_rgb, resize, size_of, working_size
 from scd_edge.io.sources.demo import DemoScene
-from scd_edge.monitor.models import open_proposer
+from scd_edge.monitor.models import open_detector
 from scd_edge.monitor.packing import to_jpeg
 from scd_edge.service.camera import Camera
 from scd_edge.service.config import CameraSettings, Retention
@@ -30,7 +30,7 @@ HOUR_S, DAY_S = 3600, 86400
 
 def watch(folder, frames):
     """Feeds (time, picture) to a camera. Returns it, and the bytes written by each midnight."""
-    model, process, written = open_proposer(backend="onnxruntime"), psutil.Process(), []
+    model, process, written = open_detector(backend="onnxruntime"), psutil.Process(), []
     with closing(Database(folder / "yard")) as database:
         camera = Camera(
             DemoScene("yard"), CameraSettings(source="demo"), model, State(database), Retention()

@@ -33,7 +33,11 @@ log = logging.getLogger(__name__)
 
 def evaluate(
     data: Annotated[
-        Path, Argument(help="A folder of t0/, t1/ and mask/, a public data set, or several.")
+        Path,
+        Argument(
+            help="A folder of t0/, t1/ and mask/, a public data set, or several. "
+            "Or a folder of clips with an events.json."
+        ),
     ],
     model: ModelOption = DEFAULT_MODEL,
     backend: BackendOption = "auto",
@@ -49,7 +53,12 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
 ) -> None:
-    """Score a model on labelled pairs."""
+    """Score a model on labelled pairs, or the monitor's events on clips."""
+    if (data / "events.json").is_file():
+        from scd_edge.cli.evaluate_events import evaluate_events
+
+        return evaluate_events(data, model, backend, threshold, verify, out, as_json)
+
     from scd_edge.detection.detector import Detector
     from scd_edge.io.files import write_whole
     from scd_edge.io.settings import read_recipe

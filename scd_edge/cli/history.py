@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 EDGES = ("x0", "y0", "x1", "y1")
+WORDS = ("direction", "label", "confidence")
 FORMATS = ("table", "json", "csv")
 
 
@@ -56,13 +57,14 @@ def history(
     if events:
         from scd_edge.service.store.state import State
 
-        columns = ["id", "kind", "since", "ended", "outcome", "zones", *EDGES]
+        columns = ["id", "kind", "since", "ended", "outcome", "zones", *EDGES, *WORDS]
         for event in reversed(State(database).latest(-1)):
             line = event.line
             if "box" not in line or _overlap(line["box"], box):
                 outcome = line.get("state") or line.get("reason") or "open"
                 values = [line["id"], line["kind"], _date(event.since), _date(event.ended), outcome]
                 values += [", ".join(line.get("zones", [])), *line.get("box", [None] * 4)]
+                values += [line.get(word) for word in WORDS]
                 rows.append(dict(zip(columns, values, strict=True)))
         rows.sort(key=lambda row: row["since"])
     elif like:

@@ -37,6 +37,13 @@ def run(
     min_area: Annotated[
         float | None, Option(help="The least share of the view to report.", show_default="0.001")
     ] = None,
+    reference: Annotated[
+        Path | None, Option(help="A photo of how the place should be, for one camera.")
+    ] = None,
+    labels: Annotated[
+        str | None,
+        Option(help="What to report: object, vehicle, person.", show_default="object,vehicle"),
+    ] = None,
     fps: Annotated[
         float | None, Option(help="Frames analysed for each second of video.", show_default="5")
     ] = None,
@@ -68,8 +75,9 @@ def run(
 ) -> None:
     """Watch cameras or recordings, and report what changes and stays changed."""
     from scd_edge.inference.backends.base import threads_for_each
+    from scd_edge.io.images import read_unscaled
     from scd_edge.io.settings import read_recipe
-    from scd_edge.monitor.models import open_proposer
+    from scd_edge.monitor.models import open_detector
     from scd_edge.service.config import Site
     from scd_edge.service.site import CameraSpec, Service, check_site
 
@@ -77,6 +85,8 @@ def run(
     for_all = {
         "dwell": dwell,
         "min_area": min_area,
+        "reference": reference,
+        "labels": labels,
         "fps": fps,
         "interval": interval,
         "date_order": date_order,
@@ -96,12 +106,16 @@ def run(
     )
     overrides = {key: getattr(site.defaults, key) for key in for_all if for_all[key] is not None}
     cameras = [(name, c.model_copy(update=overrides)) for name, c in _cameras(site, camera or [])]
+    if reference and len(cameras) > 1:
+        raise InputError("--reference shows one place; give each camera its own in a --config file")
     save_video = _video_path([settings for _, settings in cameras], save_video)
     sources = _open_sources(cameras, every_frame=bool(save_video), is_service=bool(config))
     check_site(site, [source for source, _ in sources])
     # Each camera decodes one frame while it analyses another.
     threads = threads_for_each(site.model, jobs=2 * len(sources))
-    detector = open_proposer(site.model, site.backend, site.threshold, threads)
+    detector = open_detector(site.model, site.backend, site.threshold, threads)
+    for photo in (settings.reference for _, settings in cameras if settings.reference):
+        read_unscaled(photo, detector.spec.working_side)  # so that a bad one is refused now
     if check:
         log.info("the settings are valid, for %s", ", ".join(source.name for source, _ in sources))
         return

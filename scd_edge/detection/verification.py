@@ -52,6 +52,11 @@ class RegionVerifier:
                 self._backend = open_beside(self._model, self._proposer, self._threads)
             return self._backend
 
+    def prepare(self) -> None:
+        """A GPU's engine can take minutes to build. A CPU needs no head start."""
+        if self._proposer.device != "CPU":
+            self.backend.prepare((TILE_PX, TILE_PX))
+
     def judge(
         self,
         score: np.ndarray,

@@ -21,6 +21,14 @@ ConfidenceFit = tuple[float, float, float]
 UNCALIBRATED: ConfidenceFit = (0, 1, 0)
 
 
+class CodeLimits(Settings):
+    """Shares of differing bits by which a monitor reads codes. The defaults suit scd-nano."""
+
+    same_look: float = 0.2  # below this, a cell looks as it did
+    new_light: float = 0.06  # above this, in most of the view, the light is another
+    unlike: float = 0.1  # above this, nearly everywhere, the view may be another
+
+
 class ModelSpec(Settings):
     name: str
     input: Literal["uint8 RGB, NHWC"] = "uint8 RGB, NHWC"
@@ -36,6 +44,7 @@ class ModelSpec(Settings):
     score: ScoreKind
     threshold: Annotated[float, Field(gt=0, lt=1)]
     confidence: ConfidenceFit | None = None  # only for a model that describes what it finds
+    code_limits: CodeLimits | None = None  # only where an export has fitted them
     weights_sha256: str
     trained: bool = True  # random weights are for timing only
     origin: str

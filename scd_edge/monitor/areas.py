@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,31 +12,36 @@ from scd_edge.io.images import WORKING_SIDE, resize, size_of
 from scd_edge.monitor.cells import grown
 from scd_edge.monitor.health import examine
 from scd_edge.monitor.models import ModelPair
-from scd_edge.monitor.references import SHIFT_RADIUS, Background
+from scd_edge.monitor.references import Background, Look
 from scd_edge.monitor.settings import Areas, MonitorSettings, Polygon
+from scd_edge.monitor.shifts import NUDGE_CELLS
 from scd_edge.monitor.zones import Zone, Zones
 
+RULES = ("dwell", "min_area", "threshold", "directions", "labels")  # in the order of a Zone
 CELL_PX = 8
 SUBPIXEL_BITS = 4
 # Of the side of a square of the picture's area. No nudge that is aligned away uncovers anything.
-PRIVACY_MARGIN = (SHIFT_RADIUS + 0.5) * CELL_PX / WORKING_SIDE
+PRIVACY_MARGIN = (NUDGE_CELLS + 0.5) * CELL_PX / WORKING_SIDE
 
 Outlines = tuple[tuple[tuple[float, float], ...], ...]
 
 
-def zones_on_grid(settings: MonitorSettings, shape: tuple[int, ...]) -> Zones:
+def zones_on_grid(
+    settings: MonitorSettings, shape: tuple[int, ...], threshold: float, preset: int = 0
+) -> Zones:
+    """Zones are drawn on a camera's first view, so its other presets have nothing in them."""
+    usual: dict[str, Any] = settings.model_dump(include=set(RULES))
+    usual["threshold"] = settings.threshold or threshold
+
+    def zone(name: str, cells: np.ndarray, own: dict[str, Any]) -> Zone:
+        return Zone(name, cells, *((usual | own)[rule] for rule in RULES))
+
     zones = [
-        Zone(
-            name,
-            _cells([zone.points], shape),
-            settings.dwell if zone.dwell is None else zone.dwell,
-            settings.min_area if zone.min_area is None else zone.min_area,
-        )
-        for name, zone in settings.zones.items()
+        zone(name, _cells([] if preset else [own.points], shape), own.model_dump(exclude_none=True))
+        for name, own in settings.zones.items()
     ]
-    everywhere = Zone("", np.ones(shape[:2], bool), settings.dwell, settings.min_area)
     ignored = _cells(settings.ignore, shape) | redacted_cells(settings, shape)
-    return Zones(zones or [everywhere], ignored, settings.dwell)
+    return Zones(zones or [zone("", np.ones(shape[:2], bool), {})], ignored, settings.dwell)
 
 
 def redacted_cells(settings: Areas, shape: tuple[int, ...]) -> np.ndarray:
@@ -52,32 +58,41 @@ def redacted(image: np.ndarray, settings: Areas) -> np.ndarray:
 
 def redacted_background(background: Background, settings: Areas) -> Background:
     """Black under these privacy masks, as well as under those that it had."""
-    return replace(
-        background,
-        pictures=tuple(redacted(picture, settings) for picture in background.pictures),
-        redacted=background.redacted | redacted_cells(settings, background.known.shape),
+    looks, dismissed = (
+        tuple(Look(redacted(look.picture, settings), look.cells) for look in each)
+        for each in (background.looks, background.dismissed)
     )
+    hidden = background.redacted | redacted_cells(settings, background.redacted.shape)
+    # Nothing says where a mask would lie in another view.
+    presets = () if settings.privacy else background.presets
+    return replace(background, looks=looks, dismissed=dismissed, redacted=hidden, presets=presets)
 
 
 def fitted_background(background: Background, settings: Areas, models: ModelPair) -> Background:
     """Stored references at these models' size, and under the present privacy masks."""
-    size = models.picture_size(size_of(background.pictures[0]))
+    first = background.looks[0].picture
+    size = models.picture_size(size_of(first))
     shape = models.grid_shape(size)
 
     def on_grid(cells: np.ndarray) -> np.ndarray:
         grid = cv2.resize(cells.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        return grid.view(cells.dtype)
+        return grid.view(bool)
 
     hidden = redacted_cells(settings, shape)
-    return replace(
-        background,
-        pictures=tuple(redacted(resize(p, size), settings) for p in background.pictures),
-        donors=np.stack([on_grid(donors) for donors in background.donors]),
-        # What a mask no longer hides has never been seen.
-        known=on_grid(background.known) & ~(on_grid(background.redacted) & ~hidden),
-        redacted=hidden,
-        sharpness=background.sharpness * _sharpness_gain(background.pictures[0], size),
+    never_seen = on_grid(background.redacted) & ~hidden  # what a mask no longer hides
+    looks, dismissed = (
+        tuple(Look(resize(look.picture, size), on_grid(look.cells) & ~never_seen) for look in each)
+        for each in (background.looks, background.dismissed)
     )
+    fitted = replace(
+        background,
+        looks=looks,
+        dismissed=dismissed,
+        redacted=hidden,
+        sharpness=background.sharpness * _sharpness_gain(first, size),
+        presets=tuple(fitted_background(each, settings, models) for each in background.presets),
+    )
+    return redacted_background(fitted, settings)
 
 
 def _sharpness_gain(picture: np.ndarray, size_wh: tuple[int, int]) -> float:

@@ -7,9 +7,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from scd_edge.detection.regions import Box
+from scd_edge.inference.spec import Direction, Label
 
 Blindness = Literal["offline", "frozen", "too dark", "covered", "blurred", "moved", "unsteady"]
-EndReason = Literal["restored", "accepted", "reset", "unwatched"]
+EndReason = Literal["restored", "accepted", "dismissed", "reset", "unwatched"]
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class ChangeEvent(_Event):
     """A lasting change, such as an abandoned or a removed object.
 
     Attributes:
-        type: "new" once it has stayed for the dwell time, "update" when it has grown or entered
-            another zone, and "end" when it is over.
+        type: "new" once it has stayed for the dwell time, "update" when it has grown, was swapped
+            for something else or entered another zone, and "end" when it is over.
         id: The same for every event about one change.
         camera: The monitor's name.
         since: When the change began, on the clock that `Monitor.update` is given.
@@ -41,8 +42,12 @@ class ChangeEvent(_Event):
         box: Its left, top, right and bottom edges, from 0 to 1.
         area: The share of the view that it covers.
         zones: The names of the zones in which it counts.
-        reason: Why it ended: "restored", "accepted", "reset" or "unwatched".
+        reason: Why it ended: "restored", "accepted", "dismissed", "reset" or "unwatched".
         cells: A coarse boolean mask of it, in the reference's coordinates.
+        direction: "appeared", "removed", or "replaced" if it is both or neither.
+        label: "object", "person" or "vehicle". It and `direction` are None without a verifier.
+        confidence: From 0 to 1, as in a `Region`.
+        preset: Which view of a patrolling camera it is in. The first view is 0.
 
     Example:
         >>> for event in monitor.update(frame, 40.0).events:  # doctest: +SKIP
@@ -56,12 +61,19 @@ class ChangeEvent(_Event):
     zones: tuple[str, ...]
     reason: EndReason | None
     cells: np.ndarray = field(repr=False, compare=False)
+    direction: Direction | None = None
+    label: Label | None = None
+    confidence: float | None = None
+    preset: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """The event as plain values, ready for `json.dumps`. This is what `scd-run` prints."""
         place = {"box": [round(edge, 4) for edge in self.box], "area": round(self.area, 5)}
         line = super().to_dict() | place | {"zones": list(self.zones)}
-        return line | {"reason": self.reason} if self.reason else line
+        line |= {"direction": self.direction, "label": self.label}
+        line["confidence"] = self.confidence and round(self.confidence, 3)
+        rare = {"preset": self.preset, "reason": self.reason}
+        return line | {key: value for key, value in rare.items() if value}
 
 
 @dataclass(frozen=True)
@@ -98,6 +110,7 @@ class Report:
         pending: Boxes around changes that have stopped moving, and wait for the dwell time.
         blindness: Why the camera cannot see, or None if it can.
         has_compared: Whether any frame has been compared with a reference yet.
+        zones: For each zone's name, the share of it that open changes cover.
 
     Example:
         >>> Report().status
@@ -109,6 +122,7 @@ class Report:
     pending: list[Box] = field(default_factory=list)
     blindness: Blindness | None = None
     has_compared: bool = False
+    zones: dict[str, float] = field(default_factory=dict)
 
     @property
     def status(self) -> str:

@@ -13,6 +13,9 @@ MIN_CONTRAST = 3.0
 DARK_BELOW = 30.0
 # Of the first reference's sharpness. On the training webcams, fog and night leave 0.57 or more.
 BLURRED_BELOW = 0.45
+# Grain passes for detail, so no reference counts as sharper than a clean picture in focus.
+SHARPEST = 0.7
+CARD_LEVELS, CARD_SHARE = 3, 0.8
 LONGEST_DELAY_S = 5.0
 # A new camera needs a moment to find its exposure and be learned.
 WAIT_TO_LEARN_S = 10.0
@@ -37,6 +40,17 @@ def examine(image: np.ndarray) -> tuple[Blindness | None, float]:
         return ("too dark" if thumbnail.mean() < DARK_BELOW else "covered"), 0.0
     detail = [cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_32F))[1].item() for grey in (fine, coarse)]
     return None, detail[0] / max(detail[1], 1e-6)
+
+
+def is_blurred(sharpness: float, reference: float) -> bool:
+    return sharpness < BLURRED_BELOW * min(reference, SHARPEST)
+
+
+def is_card(image: np.ndarray) -> bool:
+    """Nearly all of one exact colour, as a "no signal" card is and no lit wall."""
+    sample = image[::4, ::4].reshape(-1, 3)
+    is_ground = np.abs(sample - np.median(sample, axis=0)).max(1) <= CARD_LEVELS
+    return bool(is_ground.mean() > CARD_SHARE)
 
 
 class FreezeDetector:
@@ -70,7 +84,7 @@ class FreezeDetector:
 
 
 class Health:
-    SAVED = ("_turned_at_s", "_turned_for_s", "_last_s", "_last_differed")
+    SAVED = ("_turned_at_s", "_turned_for_s", "_last_at_s", "_last_differed")
 
     def __init__(self, camera: str, dwell_s: float) -> None:
         self._camera = camera
@@ -79,20 +93,20 @@ class Health:
         self.spell: CameraEvent | None = None  # the one that is open
         # Time in another state adds up and time in this one takes away, so a flicker counts too.
         self._turned_at_s, self._turned_for_s = 0.0, 0.0
-        self._last_s, self._last_differed = 0.0, False
+        self._last_at_s, self._last_differed = 0.0, False
 
     @property
     def state(self) -> Blindness | None:
         return self.spell.state if self.spell else None
 
     def update(self, time_s: float, blindness: Blindness | None) -> list[CameraEvent]:
-        passed_s = min(time_s - self._last_s, WAIT_TO_LEARN_S)
+        passed_s = min(max(0, time_s - self._last_at_s), WAIT_TO_LEARN_S)
         self._turned_for_s = max(
             0, self._turned_for_s + (passed_s if self._last_differed else -passed_s)
         )
         if not (self._turned_for_s or self._last_differed):
             self._turned_at_s = time_s
-        self._last_s, self._last_differed = time_s, blindness != self.state
+        self._last_at_s, self._last_differed = time_s, blindness != self.state
         delay_s = WAIT_TO_LEARN_S if blindness == "unsteady" else self._delay_s
         if not self._last_differed or self._turned_for_s < delay_s:
             return []

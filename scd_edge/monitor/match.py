@@ -6,19 +6,19 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from scd_edge import hamming
+from scd_edge.inference.spec import CodeLimits
 from scd_edge.io.images import resize, size_of
 from scd_edge.monitor.cells import cell_detail, grown, shifted
 from scd_edge.monitor.events import Blindness
-from scd_edge.monitor.stillness import SAME_LOOK
 
 # These were read off the training webcams: day against night, and against other views.
-NEW_LIGHT_FLOOR, UNLIKE_FLOOR = 0.06, 0.1
 VAGUE, BETTER_ELSEWHERE = 0.98, 1.02
 LEAST_GAUGE_SHARE = 0.02
 # Sun in the lens of the training webcams stays short of these.
 DETAIL_LEFT_UNDER_COVER, COVERED_SHARE = 0.15, 0.6
 TOO_DARK_TO_TELL = 40  # in a cell's brightest channel
+
+Shift = tuple[int, int]  # dy, dx: from the frame's cells to the reference's
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class View:
     codes: np.ndarray
     picture: np.ndarray
 
-    def shifted(self, shift: tuple[int, int]) -> "View":
+    def shifted(self, shift: Shift) -> "View":
         if shift == (0, 0):
             return self
         cell_px = len(self.picture) // len(self.codes)
@@ -38,34 +38,24 @@ class View:
 @dataclass(frozen=True)
 class Match:
     index: int
-    shift: tuple[int, int]  # dy, dx: from the frame's cells to the reference's
+    shift: Shift
     aligned: View  # the frame, shifted
     codes: np.ndarray  # its codes, but the reference's own where they cannot be compared
-    reference: np.ndarray
-    references: np.ndarray  # the codes of every reference, and their pictures
-    pictures: tuple[np.ndarray, ...]
-    donors: np.ndarray  # which of those pictures shows each cell of this reference
+    reference: View  # its codes come from the next best, where this one does not show the place
     comparable: np.ndarray
     # The half of those with most detail. A blank sky or wall has the same codes in any light.
     detailed: np.ndarray
     distances: np.ndarray  # each cell's share of differing bits
-    # The mean distance here, over the least one just out of reach. About 1 for another view.
+    # The mean distance here, over the least one a few cells off. About 1 for another view.
     vagueness: float
+    limits: CodeLimits
 
     @cached_property
-    def borrowed(self) -> np.ndarray:
-        """The cells that this reference knows only under another light."""
-        return self.donors != self.index
-
-    @cached_property
-    def light_gauges(self) -> np.ndarray:
-        """The cells by which to judge the light: detailed, and clear of anything in the way."""
-        clear = self.detailed & ~grown(self.distances > SAME_LOOK, 2)
-        return clear if clear.mean() >= LEAST_GAUGE_SHARE else self.detailed
-
-    @property
     def is_new_light(self) -> bool:
-        return self._floor(self.light_gauges) > NEW_LIGHT_FLOOR
+        """It is judged on cells that are clear of anything in the way."""
+        clear = self.detailed & ~grown(self.distances > self.limits.same_look, 2)
+        gauges = clear if clear.mean() >= LEAST_GAUGE_SHARE else self.detailed
+        return self._floor(gauges) > self.limits.new_light
 
     @cached_property
     def tampering(self) -> Blindness | None:
@@ -73,58 +63,43 @@ class Match:
             return "covered"
         return "moved" if self._is_another_view else None
 
+    @cached_property
+    def dark(self) -> np.ndarray:
+        return resize(self.aligned.picture, size_of(self.codes)).max(-1) < TOO_DARK_TO_TELL
+
+    def under_frame(self, picture: np.ndarray) -> np.ndarray:
+        """A reference's picture, shifted to line up with the frame as it came."""
+        back = -self.shift[0], -self.shift[1]
+        return shifted_picture(picture, back, len(picture) // len(self.codes))
+
     @property
     def _is_another_view(self) -> bool:
         """Even by night a view matches best where it stands. A turned one matches nowhere."""
-        is_unlike = self._floor(self.comparable) > UNLIKE_FLOOR
-        return self.vagueness > (VAGUE if is_unlike else BETTER_ELSEWHERE)
+        if self.vagueness <= VAGUE:
+            return False
+        is_unlike = self._floor(self.comparable) > self.limits.unlike
+        return is_unlike or self.vagueness > BETTER_ELSEWHERE
 
     @property
     def _is_mostly_covered(self) -> bool:
         """Most of the detail has gone, and not into darkness. Models miss so plain a thing."""
-        if not self.detailed.any() or np.median(self.distances[self.detailed]) < UNLIKE_FLOOR:
+        if (self.distances[self.detailed] >= self.limits.unlike).sum() <= self.detailed.sum() / 2:
             return False
-        shape = self.detailed.shape
         now, before = (
-            cell_detail(p, shape) for p in (self.aligned.picture, self.pictures[self.index])
+            cell_detail(view.picture, self.detailed.shape)
+            for view in (self.aligned, self.reference)
         )
         lost = (now < DETAIL_LEFT_UNDER_COVER * before) & ~self.dark
         return bool(lost[self.detailed].mean() > COVERED_SHARE)
 
-    @cached_property
-    def dark(self) -> np.ndarray:
-        means = resize(self.aligned.picture, (self.donors.shape[1], self.donors.shape[0]))
-        return means.max(-1) < TOO_DARK_TO_TELL
-
     def _floor(self, cells: np.ndarray) -> float:
         """The distance of the quarter of these cells that matches best, which no object lifts."""
-        return float(np.quantile(self.distances[cells], 0.25)) if cells.any() else 0.0
-
-    @cached_property
-    def nearby(self) -> np.ndarray:
-        """As `distances`, where a cell's content may have moved to the next."""
-        there, _ = hamming.nearest(self.codes, self.reference[None], radius=1)
-        back, _ = hamming.nearest(self.reference, self.codes[None], radius=1)
-        return np.maximum(there, back) / (8 * self.codes.shape[-1])
-
-    @cached_property
-    def nudged(self) -> np.ndarray:
-        """Cells whose content is still there, in the next cell."""
-        # A faint object is near the reference everywhere, but no nearer next door than here.
-        return self.nearby < np.minimum(SAME_LOOK, 0.75 * self.distances)
-
-    def donor_of(self, cells: np.ndarray) -> int:
-        """The reference whose picture shows most of these cells."""
-        return int(np.bincount(self.donors[cells]).argmax())
-
-    def picture_before(self, cells: np.ndarray) -> np.ndarray:
-        """Shifted to lie under the frame."""
-        picture = self.pictures[self.donor_of(cells)]
-        back = -self.shift[0], -self.shift[1]
-        return shifted_picture(picture, back, len(picture) // len(self.codes))
+        distances = self.distances[cells]
+        quarter = len(distances) // 4
+        return float(np.partition(distances, quarter)[quarter]) if len(distances) else 0.0
 
 
-def shifted_picture(picture: np.ndarray, shift: tuple[int, int], cell_px: int) -> np.ndarray:
+def shifted_picture(picture: np.ndarray, shift: Shift, cell_px: int) -> np.ndarray:
     matrix = np.array([[1, 0, shift[1] * cell_px], [0, 1, shift[0] * cell_px]], float)
     return cv2.warpAffine(
         picture, matrix, size_of(picture), flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE

@@ -1,6 +1,7 @@
 """Pictures, grids and references as bytes. Stores and saved monitors hold these."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import astuple
 from typing import Any
 
@@ -11,7 +12,7 @@ from scd_edge.errors import InputError
 from scd_edge.io.depth import Levels
 from scd_edge.io.images import encoded
 from scd_edge.monitor.cells import resampled
-from scd_edge.monitor.references import Background
+from scd_edge.monitor.references import Background, Look
 
 # A reference is encoded again from its picture, which must lose next to nothing.
 REFERENCE_QUALITY = 95
@@ -52,27 +53,54 @@ def unpack_arrays(content: bytes) -> dict[str, np.ndarray]:
 
 
 def pack_background(background: Background) -> bytes:
-    arrays = {
-        f"picture{index}": np.frombuffer(to_jpeg(picture, REFERENCE_QUALITY), np.uint8)
-        for index, picture in enumerate(background.pictures)
+    """`donors` names, for each reference and cell, a reference that shows the cell."""
+    shows = np.stack([look.cells for look in background.looks])
+    numbers = np.arange(len(shows))[:, None, None]
+    arrays: dict[str, Any] = {
+        "donors": np.where(shows, numbers, shows.argmax(0)).astype(np.uint8),
+        "known": shows.any(0),
+        "blanked": background.redacted,
+        "sharpness": background.sharpness,
     }
+    for index, look in enumerate(background.looks):
+        arrays[f"picture{index}"] = pack_picture(look.picture)
+    for index, look in enumerate(background.dismissed):
+        arrays[f"dismissed{index}"] = pack_picture(look.picture)
+        arrays[f"dismissed_cells{index}"] = look.cells
+    for index, preset in enumerate(background.presets):
+        arrays[f"preset{index}"] = np.frombuffer(pack_background(preset), np.uint8)
     if background.levels:
         arrays["levels"] = np.array(astuple(background.levels))
-    grids = {"donors": background.donors, "known": background.known, "blanked": background.redacted}
-    return pack_arrays(arrays | grids | {"sharpness": background.sharpness})
+    return pack_arrays(arrays | ({"photo": background.photo} if background.photo else {}))
 
 
 def unpack_background(content: bytes) -> Background:
     arrays = unpack_arrays(content)
-    donors = arrays["donors"]
+
+    def numbered(name: str) -> list[np.ndarray]:
+        return [arrays[key] for index in range(len(arrays)) if (key := f"{name}{index}") in arrays]
+
+    def looks(name: str, cells: Iterable[np.ndarray]) -> tuple[Look, ...]:
+        return tuple(map(Look, map(unpack_picture, numbered(name)), cells))
+
+    shows = (arrays["known"] & (donors == index) for index, donors in enumerate(arrays["donors"]))
     return Background(
-        pictures=tuple(from_jpeg(arrays[f"picture{i}"].tobytes()) for i in range(len(donors))),
-        donors=donors,
-        known=arrays["known"],
+        looks=looks("picture", shows),
+        dismissed=looks("dismissed", numbered("dismissed_cells")),
         sharpness=float(arrays["sharpness"]),
         redacted=arrays["blanked"],
         levels=Levels(*arrays["levels"].tolist()) if "levels" in arrays else None,
+        photo=str(arrays["photo"]) if "photo" in arrays else None,
+        presets=tuple(unpack_background(preset.tobytes()) for preset in numbered("preset")),
     )
+
+
+def pack_picture(rgb: np.ndarray) -> np.ndarray:
+    return np.frombuffer(to_jpeg(rgb, REFERENCE_QUALITY), np.uint8)
+
+
+def unpack_picture(packed: np.ndarray) -> np.ndarray:
+    return from_jpeg(packed.tobytes())
 
 
 def _decoded(content: bytes, mode: int = cv2.IMREAD_GRAYSCALE) -> np.ndarray:

@@ -20,8 +20,13 @@ CLIPPED_SHARE = 0.25
 @dataclass(frozen=True)
 class Observation:
     picture: np.ndarray  # 8-bit RGB at the working size, black under privacy masks
-    blindness: Blindness | None
-    sharpness: float
+    blindness: Blindness | None  # what can be told without looking at the scene
+    unmasked: np.ndarray
+
+    def examine(self) -> tuple[Blindness | None, float]:
+        """As `health.examine`."""
+        blindness, sharpness = examine(self.unmasked)
+        return self.blindness or blindness, sharpness
 
 
 class Preprocessor:
@@ -39,11 +44,10 @@ class Preprocessor:
         picture = resize(to_rgb8(frame, self.levels), size)
         if np.may_share_memory(picture, frame):  # a caller may read each frame into one array
             picture = picture.copy()
-        blindness, sharpness = examine(picture)
+        blindness: Blindness | None = None if fits else "moved"
         if self._live and self.freezes.is_frozen(time_s, picture):
             blindness = "frozen"
-        blindness = blindness or (None if fits else "moved")
-        return Observation(redacted(picture, areas), blindness, sharpness)
+        return Observation(redacted(picture, areas), blindness, picture)
 
     def picture_size(self, frame_wh: tuple[int, int]) -> tuple[tuple[int, int], bool]:
         """Also whether a frame of this shape can show the references' view."""

@@ -6,69 +6,74 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from scd_edge import hamming
+from scd_edge.inference.spec import CodeLimits
 from scd_edge.io.depth import Levels
 from scd_edge.io.images import size_of
-from scd_edge.monitor.cells import cell_detail, differing_share, shifted, shrunk
-from scd_edge.monitor.match import Match, View
-from scd_edge.monitor.stillness import Stillness
+from scd_edge.monitor.cells import cell_detail, differing_share, grown, shifted
+from scd_edge.monitor.match import Match, Shift, View
+from scd_edge.monitor.shifts import Located
 
-STILL_TO_LEARN_S = 1.5
-SHIFT_RADIUS = 3  # cells
-# Codes this near a picture's edge describe the edge too, so any two views match best unshifted.
-EDGE_CELLS = 4
-MAX_REFERENCES = 12
+MAX_REFERENCES, MAX_DISMISSED = 12, 50
+
+
+@dataclass(frozen=True)
+class Look:
+    """A picture that shows some cells as they should be."""
+
+    picture: np.ndarray
+    cells: np.ndarray
 
 
 @dataclass(frozen=True)
 class Background:
     """References as pictures, which any encoder can read. Its arrays are never written to."""
 
-    pictures: tuple[np.ndarray, ...]
-    donors: np.ndarray
-    known: np.ndarray
+    looks: tuple[Look, ...]
+    dismissed: tuple[Look, ...]
     sharpness: float
     redacted: np.ndarray  # the cells that a privacy mask has made black
-    levels: Levels | None  # how a camera of more than 8 bits was scaled
+    levels: Levels | None = None  # how a camera of more than 8 bits was scaled
+    photo: str | None = None  # the checksum of the user's photo that they began from
+    presets: tuple["Background", ...] = ()  # a patrolling camera's other views
 
 
 class References:
-    """A reference that has not seen a cell unchanged borrows that cell from one that has."""
+    """Each is a whole frame, which counts only in the cells that were seen unchanged in it."""
 
-    SAVED = ("_codes", "_matched_at_s", "_stillness")
-
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, limits: CodeLimits) -> None:
         """Empty references, with the shapes of `view`."""
-        self._codes = np.zeros_like(view.codes)[None]
-        self._pictures = [np.zeros_like(view.picture)]
-        self._known = np.zeros(view.codes.shape[:2], bool)
-        # For each reference and cell, the reference whose picture shows that cell.
-        self._donors = np.zeros((1, *self._known.shape), np.uint8)
+        self.codes, self.limits = view.codes[None].copy(), limits
+        self._pictures = [view.picture]  # each is replaced, and never written to
+        self._shows = np.zeros(self.codes.shape[:3], bool)
         self._matched_at_s = [-np.inf]
-        self._stillness = Stillness(view.codes.shape, patience_s=2 * STILL_TO_LEARN_S)
         self._detail: tuple[np.ndarray, np.ndarray] | None = None
+        self.dismissed: list[Look] = []  # false alarms, which are normal too
         self.sharpness = 0.0  # of the first, when it was learned
-        self.revision = 0  # rises whenever there is something new to store
+        self.revision = 1  # rises whenever there is something new to store
 
     @classmethod
     def restored(
-        cls, stored: Background, encode: Callable[[np.ndarray], np.ndarray]
+        cls, stored: Background, encode: Callable[[np.ndarray], np.ndarray], limits: CodeLimits
     ) -> "References":
-        own = np.stack([encode(picture) for picture in stored.pictures])
-        references = cls(View(own[0], stored.pictures[0]))
-        references._codes = np.take_along_axis(own, stored.donors[..., None], axis=0)
-        references._pictures = list(stored.pictures)
-        references._known, references._donors = stored.known.copy(), stored.donors.copy()
-        references._matched_at_s *= len(own)
-        references.sharpness = stored.sharpness
+        pictures = [look.picture for look in stored.looks]
+        codes = np.stack([encode(picture) for picture in pictures])
+        references = cls(View(codes[0], pictures[0]), limits)
+        references.codes, references._pictures = codes, pictures
+        references._shows = np.stack([look.cells for look in stored.looks])
+        references._matched_at_s *= len(codes)
+        references.dismissed, references.sharpness = list(stored.dismissed), stored.sharpness
+        references.revision = 0
         return references
 
-    def background(self, redacted: np.ndarray, levels: Levels | None) -> Background:
-        grids = self._donors.copy(), self._known.copy()
-        return Background(tuple(self._pictures), *grids, self.sharpness, redacted, levels)
+    def background(self, redacted: np.ndarray) -> Background:
+        looks = tuple(self.look(index) for index in range(len(self)))
+        return Background(looks, tuple(self.dismissed), self.sharpness, redacted)
 
     def __len__(self) -> int:
-        return len(self._codes)
+        return len(self.codes)
+
+    def look(self, index: int) -> Look:
+        return Look(self._pictures[index], self._shows[index].copy())
 
     @property
     def size_wh(self) -> tuple[int, int]:
@@ -76,115 +81,106 @@ class References:
 
     @property
     def codes_shape(self) -> tuple[int, ...]:
-        return self._codes.shape[1:]
+        return self.codes.shape[1:]
+
+    @property
+    def known(self) -> np.ndarray:
+        return np.logical_or.reduce(self._shows)
 
     @property
     def usable(self) -> bool:
-        return bool(self._known.mean() >= 0.5)
+        return bool(self.known.mean() >= 0.5)
 
-    def learn(self, time_s: float, view: View, match: Match | None = None) -> None:
-        """Fill in the cells that have never been seen still. Known cells are never rewritten."""
-        if self._known.all():
-            return
-        index, shift = (match.index, match.shift) if match else (0, (0, 0))
-        in_view = shifted(np.ones_like(self._known), *shift)
-        held = self._stillness.update(time_s, shifted(view.codes, *shift), in_view & ~self._known)
-        # The middle of a slow walker can look still, but their outline does not.
-        still = shrunk(self._known | (held.seen_s >= STILL_TO_LEARN_S), 2) & ~self._known
-        if still.any():
-            self._adopt(index, view.shifted(shift), still)
-
-    def rewrite(self, cells: np.ndarray, match: Match | None, steady: np.ndarray) -> None:
-        """Take the `steady` ones of these cells from a frame now, and learn the rest afresh."""
-        self._known &= ~cells
-        self._stillness.forget(cells)
-        self.revision += 1
-        if match:
-            self._adopt(match.index, match.aligned, cells & steady & match.comparable)
-
-    def match(self, time_s: float, view: View, ignored: np.ndarray) -> Match:
-        edge = min(EDGE_CELLS, min(self._known.shape) // 8)
-        inner = np.s_[..., edge:-edge, edge:-edge, :]
-        table = hamming.shift_distances(view.codes[inner], self._codes[inner], SHIFT_RADIUS + 1)
-        in_reach = table[:, 1:-1, 1:-1].copy()
-        in_reach[:, SHIFT_RADIUS, SHIFT_RADIUS] *= 0.95  # a shift must be clearly better than none
-        index, y, x = map(int, np.unravel_index(in_reach.argmin(), in_reach.shape))
-        shift = y - SHIFT_RADIUS, x - SHIFT_RADIUS
-        beyond = min(table[index, [0, -1]].min(), table[index, :, [0, -1]].min())
-
+    def match(self, time_s: float, view: View, found: Located, ignored: np.ndarray) -> Match:
+        (index, *others), shift, known = found.order, found.shift, self.known
         self._matched_at_s[index] = time_s
-        reference = self._codes[index].copy()
+        reference, missing = self.codes[index].copy(), known & ~self._shows[index]
+        for other in others if missing.any() else ():
+            cells = missing & self._shows[other]
+            reference[cells] = self.codes[other, cells]
+            missing &= ~cells
         # A camera's own clock and a privacy mask stay where they are in the frame.
-        comparable = self._known & self._overlap(shift) & ~ignored & ~shifted(ignored, *shift)
-        codes = np.where(comparable[..., None], shifted(view.codes, *shift), reference)
+        comparable = known & overlap(known.shape, shift) & ~ignored & ~shifted(ignored, *shift)
+        aligned = view.shifted(shift)
+        codes = aligned.codes.copy()
+        codes[~comparable] = reference[~comparable]
         return Match(
             index=index,
             shift=shift,
-            aligned=view.shifted(shift),
+            aligned=aligned,
             codes=codes,
-            reference=reference,
-            references=self._codes,
-            pictures=tuple(self._pictures),
-            donors=self._donors[index].copy(),
+            reference=View(reference, self._pictures[index]),
             comparable=comparable,
             detailed=comparable & self._detailed(),
             distances=differing_share(codes, reference),
-            vagueness=float(table[index, y + 1, x + 1] / max(beyond, 1e-9)),
+            vagueness=found.vagueness,
+            limits=self.limits,
         )
 
-    def _detailed(self) -> np.ndarray:
-        picture = self._pictures[0]
-        if self._detail is None or self._detail[0] is not picture:
-            detail = cell_detail(picture, self._known.shape)
-            self._detail = picture, detail >= np.median(detail)
-        return self._detail[1]
+    def nearest(self, match: Match, cells: np.ndarray, count: int) -> tuple[int, ...]:
+        """The references that show most of these cells, and are most like the frame around them."""
+        around, shown = grown(cells, 3) & match.comparable, self._shows[:, cells].mean(1)
+        distances = differing_share(self.codes[:, around], match.codes[around]).mean(1)
+        best, *others = np.argsort(distances - shown, kind="stable").tolist()
+        return (best, *(other for other in others if shown[other] > 0.5))[:count]
 
-    def _overlap(self, shift: tuple[int, int]) -> np.ndarray:
-        if shift == (0, 0):
-            return np.ones_like(self._known)
-        # Codes at an image's edge describe the edge too, so they match only another edge.
-        inner = np.pad(np.ones_like(self._known[2:-2, 2:-2]), 2)
-        return inner & shifted(inner, *shift)
+    def adopt(self, index: int, view: View, cells: np.ndarray) -> None:
+        """Let one reference alone show these cells, as `view` has them."""
+        self._shows[:, cells] = False
+        # Cells that are still unknown are painted too, so that they hold nothing stale.
+        self._paint(index, view, cells | ~self.known)
+        self._shows[index, cells] = True
 
-    def add(self, time_s: float, match: Match, unsure: np.ndarray) -> None:
-        """Keep this frame as the look of a new light, but for the `unsure` cells."""
-        borrowed = unsure | ~match.comparable
-        codes = np.where(borrowed[..., None], match.reference, match.codes)
-        donors = np.where(borrowed, match.donors, len(self)).astype(np.uint8)
-        self._codes = np.concatenate([self._codes, codes[None]])
-        self._donors = np.concatenate([self._donors, donors[None]])
+    def forget(self, cells: np.ndarray) -> None:
+        self._shows[:, cells] = False
+        self.revision += 1
+
+    def add(self, time_s: float, match: Match, cells: np.ndarray) -> None:
+        """Keep these cells of a frame as the look of a new light."""
+        self.codes = np.concatenate([self.codes, match.codes[None]])
+        self._shows = np.concatenate([self._shows, cells[None]])
         self._pictures.append(match.aligned.picture)
         self._matched_at_s.append(time_s)
         self.revision += 1
         if len(self) > MAX_REFERENCES:
             self._drop(1 + int(np.argmin(self._matched_at_s[1:-1])))  # the first always stays
 
-    def complete(self, match: Match, unsure: np.ndarray) -> None:
-        """Replace borrowed cells with the frame's own, where the place is seen unchanged."""
-        cells = match.borrowed & match.comparable & ~unsure
+    def complete(self, match: Match, cells: np.ndarray) -> None:
+        """Fill the matched reference's gaps among these cells, which are seen unchanged."""
+        cells = cells & ~self._shows[match.index]
         if cells.any():
-            self._codes[match.index, cells] = match.codes[cells]
-            self._paint(match.index, match.aligned.picture, cells)
+            self._paint(match.index, match.aligned, cells)
+            self._shows[match.index] |= cells
 
-    def _adopt(self, index: int, view: View, cells: np.ndarray) -> None:
-        self._codes[:, cells] = view.codes[cells]
-        self._donors[:, cells] = index
-        self._paint(index, view.picture, cells)
-        self._known |= cells
+    def dismiss(self, look: Look) -> None:
+        self.dismissed = [*self.dismissed, look][-MAX_DISMISSED:]
+        self.revision += 1
 
-    def _paint(self, index: int, source: np.ndarray, cells: np.ndarray) -> None:
-        # Unknown cells are painted too: black beside a known cell would spoil its code.
-        painted = (cells | ~self._known).view(np.uint8)
-        mask = cv2.resize(painted, self.size_wh, interpolation=cv2.INTER_NEAREST)
-        self._pictures[index] = cv2.copyTo(source, mask, self._pictures[index].copy())
-        self._donors[index, cells] = index
+    def _detailed(self) -> np.ndarray:
+        picture = self._pictures[0]
+        if self._detail is None or self._detail[0] is not picture:
+            detail = cell_detail(picture, self.codes_shape)
+            self._detail = picture, detail >= np.median(detail)
+        return self._detail[1]
+
+    def _paint(self, index: int, view: View, cells: np.ndarray) -> None:
+        mask = cv2.resize(cells.view(np.uint8), self.size_wh, interpolation=cv2.INTER_NEAREST)
+        self._pictures[index] = cv2.copyTo(view.picture, mask, self._pictures[index].copy())
+        self.codes[index, cells] = view.codes[cells]
         self.revision += 1
 
     def _drop(self, index: int) -> None:
-        for other, borrowed in enumerate(self._donors == index):
-            if other != index and borrowed.any():
-                self._paint(other, self._pictures[index], borrowed)
-        self._codes = np.delete(self._codes, index, axis=0)
-        self._donors = np.delete(self._donors, index, axis=0)
-        self._donors[self._donors > index] -= 1
-        del self._pictures[index], self._matched_at_s[index]
+        view, known = View(self.codes[index], self._pictures.pop(index)), self.known
+        self.codes, self._shows = (np.delete(a, index, axis=0) for a in (self.codes, self._shows))
+        del self._matched_at_s[index]
+        if (orphans := known & ~self.known).any():
+            self._paint(0, view, orphans)
+            self._shows[0] |= orphans
+
+
+def overlap(shape: tuple[int, ...], shift: Shift) -> np.ndarray:
+    if shift == (0, 0):
+        return np.ones(shape, bool)
+    # Codes at an image's edge describe the edge too, so they match only another edge.
+    inner = np.pad(np.ones((shape[0] - 4, shape[1] - 4), bool), 2)
+    return inner & shifted(inner, *shift)

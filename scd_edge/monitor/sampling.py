@@ -6,16 +6,18 @@ from scd_edge.io.sources.base import turn_of
 class Sampler:
     """Takes the first frame of each stretch of 1 / fps seconds."""
 
-    SAVED = ("last_s",)
+    SAVED = ("last_at_s",)
 
     def __init__(self, fps: float) -> None:
         self._fps = fps
-        self.last_s: float | None = None
+        self.last_at_s: float | None = None
 
     def is_due(self, time_s: float) -> bool:
-        return self.last_s is None or turn_of(time_s, self._fps) != turn_of(self.last_s, self._fps)
+        return self.last_at_s is None or turn_of(time_s, self._fps) != turn_of(
+            self.last_at_s, self._fps
+        )
 
     def take(self, time_s: float) -> bool:
         if is_due := self.is_due(time_s):
-            self.last_s = time_s
+            self.last_at_s = time_s
         return is_due

@@ -5,10 +5,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, model_validator
 
+from scd_edge.inference.spec import DIRECTIONS, Direction, Label
 from scd_edge.io.settings import Settings
 
 MAX_AREAS = 128  # of each kind
 DWELL_S, MIN_AREA, FPS = 30.0, 0.001, 5.0
+LABELS: tuple[Label, ...] = ("object", "vehicle")
 
 
 def _as_points(value: Any) -> Any:
@@ -22,6 +24,10 @@ def _as_points(value: Any) -> Any:
             raise ValueError("a point stands where a polygon should, so add [ ] around the points")
         return [value[index : index + 2] for index in range(0, len(value), 2)]
     return value
+
+
+def _as_list(value: Any) -> Any:
+    return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
 
 
 def _enclosing(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
@@ -39,13 +45,19 @@ Polygon = Annotated[
     BeforeValidator(_as_points),
     AfterValidator(_enclosing),
 ]
-Label = Annotated[str, Field(min_length=1, max_length=64)]
+ZoneName = Annotated[str, Field(min_length=1, max_length=64)]
+Threshold = Annotated[float, Field(gt=0, lt=1)]
+Directions = Annotated[tuple[Direction, ...], Field(min_length=1), BeforeValidator(_as_list)]
+Labels = Annotated[tuple[Label, ...], Field(min_length=1), BeforeValidator(_as_list)]
 
 
 class ZoneSettings(Settings):
     points: Polygon
     dwell: NonNegativeFloat | None = None  # None: the camera's
     min_area: Share | None = None
+    threshold: Threshold | None = None
+    directions: Directions | None = None
+    labels: Labels | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -56,7 +68,7 @@ class ZoneSettings(Settings):
 class Areas(Settings):
     """Polygons in 0..1 of the reference view."""
 
-    zones: dict[Label, ZoneSettings] = Field(default={}, max_length=MAX_AREAS)
+    zones: dict[ZoneName, ZoneSettings] = Field(default={}, max_length=MAX_AREAS)
     ignore: list[Polygon] = Field(default=[], max_length=MAX_AREAS)
     privacy: list[Polygon] = Field(default=[], max_length=MAX_AREAS)
 
@@ -73,6 +85,9 @@ class MonitorSettings(Areas):
     dwell: NonNegativeFloat = DWELL_S
     min_area: Share = MIN_AREA
     fps: Annotated[float, Field(gt=0, le=1000)] = FPS
+    threshold: Threshold | None = None  # None: the detector's
+    directions: Directions = DIRECTIONS
+    labels: Labels = LABELS
 
     def with_areas(self, areas: Areas) -> "MonitorSettings":
         return self.model_copy(update={key: getattr(areas, key) for key in Areas.model_fields})

@@ -1,8 +1,11 @@
-"""Where on the grid changes count, and how large and lasting they must be there."""
+"""Where on the grid changes count, and what they must be to count there."""
 
 from dataclasses import dataclass
 
 import numpy as np
+
+from scd_edge.inference.spec import Direction, Label
+from scd_edge.monitor.judge import Finding
 
 
 @dataclass(frozen=True)
@@ -11,6 +14,9 @@ class Zone:
     cells: np.ndarray
     dwell_s: float
     min_area: float
+    threshold: float
+    directions: tuple[Direction, ...]
+    labels: tuple[Label, ...]
 
     @property
     def min_cells(self) -> int:
@@ -37,5 +43,25 @@ class Zones:
         return {
             zone.name
             for zone in self._zones
-            if age_s >= zone.dwell_s and (cells & zone.cells).sum() >= zone.min_cells
+            if age_s >= zone.dwell_s and np.count_nonzero(cells & zone.cells) >= zone.min_cells
         }
+
+    def wanting(self, direction: Direction | None, label: Label | None) -> set[str]:
+        """What a model cannot describe is wanted everywhere."""
+        return {
+            zone.name
+            for zone in self._zones
+            if direction in (None, *zone.directions) and label in (None, *zone.labels)
+        }
+
+    def sure_of(self, finding: Finding) -> set[str]:
+        return {zone.name for zone in self._zones if finding.passes(zone.threshold)}
+
+    def least_threshold(self, cells: np.ndarray) -> float:
+        touched = [zone for zone in self._zones if zone.cells[cells].any()]
+        return min(zone.threshold for zone in touched or self._zones)
+
+    def shares(self, cells: np.ndarray) -> dict[str, float]:
+        """How much of each named zone these cells cover."""
+        watched = {zone.name: zone.cells & self.watched for zone in self._zones if zone.name}
+        return {name: float(cells[own].mean()) if own.any() else 0 for name, own in watched.items()}

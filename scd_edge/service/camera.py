@@ -6,7 +6,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 import numpy as np
@@ -16,8 +16,9 @@ from scd_edge.errors import InputError, StoreError
 from scd_edge.io.images import size_of
 from scd_edge.io.sources import Source
 from scd_edge.monitor import Monitor, Report
+from scd_edge.monitor.packing import from_jpeg
 from scd_edge.monitor.settings import Areas, MonitorSettings
-from scd_edge.service.config import Retention
+from scd_edge.service.config import CameraDefaults, Retention
 from scd_edge.service.privacy import Eraser, redacted_jpeg
 from scd_edge.service.protocol import CameraStatus
 from scd_edge.service.recorder import Recorder
@@ -37,19 +38,18 @@ class Camera:
     def __init__(
         self,
         source: Source,
-        settings: MonitorSettings,
+        settings: CameraDefaults,
         detector: Detector,
         state: State,
         limits: Retention,
     ) -> None:
         self.name, self.source, self._state = source.name, source, state
         self._configured = Areas(**settings.model_dump(include=set(Areas.model_fields)))
+        watched = settings.with_areas(self._configured.joined(state.facts.areas))
         self.monitor = Monitor(
-            settings.dwell,
-            min_area=settings.min_area,
-            **self._configured.joined(state.facts.areas).model_dump(),
+            **watched.model_dump(include=set(MonitorSettings.model_fields)),
+            reference=settings.reference,
             detector=detector,
-            fps=settings.fps,
             live=source.live,
             name=source.name,
         )
@@ -72,6 +72,10 @@ class Camera:
             state.commit_areas()
             self._resume_source(reset)
             self._restore(state.background, list(state.open.values()))
+            if state.facts.timers and not reset:
+                self.monitor.apply_timers(state.facts.timers, self.source.origin_s)
+                if self.source.live:
+                    self.monitor.pause()
             self._started.set()
             if reset:
                 self._reset()
@@ -163,14 +167,11 @@ class Camera:
 
     def accept(self, change_id: str | None = None) -> None:
         """Make one open change, or all of them, part of the references."""
-        with self._command():
-            before, was_open = self.monitor.pack_background(), self._state.open
-            ended = self.monitor.accept(change_id).events
-            assert before
-            undos = [*self._state.undos, Undo("accept", before, [was_open[e.id] for e in ended])]
-            background = self._recorder.pack_background()
-            self._state.commit(self._recorder.stored(ended), None, background, undos)
-            self._recorder.start_again()
+        self._settle("accept", change_id)
+
+    def dismiss(self, change_id: str | None = None) -> None:
+        """Call one open change, or all of them, a false alarm."""
+        self._settle("dismiss", change_id)
 
     def reset(self) -> None:
         """Forget the references, and learn the view as it is now."""
@@ -178,11 +179,13 @@ class Camera:
             self._reset()
 
     def undo(self) -> None:
-        """Take back the last accept or reset. The events that it ended open again."""
+        """Take back the last accept, dismissal or reset. The events that it ended open again."""
         with self._command():
             state, recorder = self._state, self._recorder
             if not state.undos:
-                raise InputError(f"{self.name} has nothing to undo; only accepts and resets can be")
+                raise InputError(
+                    f"{self.name} has nothing to undo; only accepts, dismissals and resets can be"
+                )
             *earlier, undo = state.undos
             ended = self.monitor.reset().events if undo.kind == "reset" else []
             reopened = [recorder.announced_again(event, self._time_s) for event in undo.events]
@@ -210,6 +213,16 @@ class Camera:
             self._publish()
             self._state.require_stored()
 
+    def _settle(self, how: Literal["accept", "dismiss"], change_id: str | None) -> None:
+        with self._command():
+            before, was_open = self.monitor.pack_background(), self._state.open
+            ended = getattr(self.monitor, how)(change_id).events
+            assert before
+            undos = [*self._state.undos, Undo(how, before, [was_open[e.id] for e in ended])]
+            background = self._recorder.pack_background()
+            self._state.commit(self._recorder.stored(ended), None, background, undos)
+            self._recorder.start_again()
+
     def _resume_source(self, reset: bool) -> None:
         source, facts = self.source, self._state.facts
         if facts.watched_until:
@@ -221,8 +234,8 @@ class Camera:
         self._time_s = source.start_s
 
     def _reset(self) -> None:
-        undos, scene = self._state.undos, self.monitor.scene
-        if scene and scene.references.usable and (before := self.monitor.pack_background()):
+        undos = self._state.undos
+        if self.monitor.is_learned and (before := self.monitor.pack_background()):
             undos = [*undos, Undo("reset", before, self._open_changes())]
         ended = self._recorder.stored(self.monitor.reset().events)
         self._state.commit(ended, None, "forget", undos)
@@ -231,7 +244,11 @@ class Camera:
 
     def _restore(self, background: bytes | None, stored: list[StoredEvent]) -> None:
         events = [self._recorder.revived(event) for event in stored]
-        ended = self.monitor.restore(background, events, self._time_s).events
+        pictures = {}
+        for event in events:
+            with suppress(InputError):  # a change can end without its picture
+                pictures[event.id] = from_jpeg(self._state.picture(event.id, "after") or b"")
+        ended = self.monitor.restore(background, events, self._time_s, pictures).events
         if ended:
             self._state.commit(self._recorder.stored(ended))
         self._publish()

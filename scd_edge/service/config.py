@@ -42,6 +42,8 @@ Name = Annotated[str, AfterValidator(_topic_safe)]
 class CameraDefaults(SourceSettings, MonitorSettings):
     """All of a camera's settings but its source."""
 
+    reference: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
+
 
 class CameraSettings(CameraDefaults):
     source: SecretStr

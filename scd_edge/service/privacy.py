@@ -44,6 +44,7 @@ class Eraser:
         done = [mask for mask in state.facts.erased.privacy if mask in areas.privacy]
         state.facts.erased = state.facts.erased.model_copy(update={"privacy": done})
         if self.is_due(areas):
+            state.commit_timers(None)
             undos = [replace(undo, background=erased(undo.background)) for undo in state.undos]
             state.commit(background=state.background and erased(state.background), undos=undos)
 

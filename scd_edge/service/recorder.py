@@ -23,6 +23,9 @@ MOMENT_EVERY_S = 3600.0
 PRUNE_EVERY_S = 600.0
 # References that come by themselves can come again, so they are stored ever less often.
 FIRST_SAVE_AFTER_S, LONGEST_SAVE_AFTER_S = 5.0, 6 * 3600.0
+# Waiting changes are stored at a stop. So that a run which keeps being killed gets on too, they
+# are also stored this often in its first few dwell times.
+TIMERS_EVERY_S, TIMERS_FOR_DWELLS = 2.0, 3
 
 
 class Recorder:
@@ -36,6 +39,7 @@ class Recorder:
         self._save_after_s = FIRST_SAVE_AFTER_S
         self._saved_revision = 0
         self._view_is_new = False
+        self._timers_due_s, self._timers_until_s = -math.inf, math.inf
 
     def record(self, time_s: float, events: Sequence[Event]) -> None:
         """After each frame."""
@@ -50,26 +54,28 @@ class Recorder:
         if time_s >= self._moment_due_s or any(event.kind == "change" for event in events):
             self._moment_due_s = -math.inf
             self._keep_moment(time_s)
+        if self._source.live and time_s >= self._timers_due_s:
+            self._keep_early_timers(time_s)
 
     def finish(self) -> None:
         if self._time_s is not None:
             self._keep_moment(self._time_s)
-        self._state.commit(
-            background=self.pack_background() if self._references_are_new() else None
-        )
+        is_new = self._monitor.revision != self._saved_revision
+        self._state.commit(background=self.pack_background() if is_new else None)
+        if self._time_s is not None:
+            self._state.commit_timers(self._monitor.pack_timers(self._source.origin_s))
 
     def start_again(self, new_view: bool = False) -> None:
         """The user has changed the references, and they have been stored."""
-        scene = self._monitor.scene
-        self._saved_revision = scene.references.revision if scene else 0
+        self._saved_revision = self._monitor.revision
+        self._state.commit_timers(None)
         self._save_due_s, self._save_after_s = -math.inf, FIRST_SAVE_AFTER_S
         self._moment_due_s = -math.inf
         self._view_is_new |= new_view
 
     def pack_background(self) -> bytes | None:
         """The references, which the caller is about to store."""
-        if scene := self._monitor.scene:
-            self._saved_revision = scene.references.revision
+        self._saved_revision = self._monitor.revision
         return self._monitor.pack_background()
 
     def stored(self, events: Sequence[Event]) -> list[StoredEvent]:
@@ -108,10 +114,19 @@ class Recorder:
         }
 
     def _references_are_new(self) -> bool:
-        scene = self._monitor.scene
-        return bool(
-            scene and scene.references.usable and scene.references.revision != self._saved_revision
-        )
+        return self._monitor.is_learned and self._monitor.revision != self._saved_revision
+
+    def _keep_early_timers(self, time_s: float) -> None:
+        monitor, state = self._monitor, self._state
+        dwells = [zone.dwell or 0 for zone in monitor.settings.zones.values()]
+        early_s = TIMERS_FOR_DWELLS * max([monitor.settings.dwell, *dwells])
+        self._timers_until_s = min(self._timers_until_s, time_s + early_s)
+        if time_s > self._timers_until_s:
+            self._timers_due_s = math.inf
+            state.commit_timers(None)
+        elif monitor.report.pending:
+            self._timers_due_s = time_s + max(TIMERS_EVERY_S, early_s / 100)
+            state.commit_timers(monitor.pack_timers(self._source.origin_s))
 
     def _pass_time(self, time_s: float) -> None:
         facts = self._state.facts

@@ -8,7 +8,7 @@ from scd_edge.detection.detector import Detector
 from scd_edge.inference.bundle import CHECK_FILE, graph_file, parts_of, write_bundle
 from scd_edge.inference.catalogue import MANIFEST_FILE
 from scd_edge.io.images import resize
-from scd_edge.monitor.models import open_proposer
+from scd_edge.monitor.models import open_detector
 from scd_edge.service.store.moments import Moment
 
 # By id, for all cameras, which after an upgrade each have a copy of the same one.
@@ -32,7 +32,7 @@ class Encoders:
 
     def detector(self, encoder: str) -> Detector:
         if encoder not in _opened:
-            _opened[encoder] = open_proposer(self._folder / encoder, "onnxruntime")
+            _opened[encoder] = open_detector(self._folder / encoder, "onnxruntime", verify=False)
         return _opened[encoder]
 
     def encode(self, picture: np.ndarray, like: Moment) -> np.ndarray:

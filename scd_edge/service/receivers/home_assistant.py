@@ -70,6 +70,7 @@ def describe_device(
             "image_topic": f"{topic}/snapshot",
         },
         "accept": button("Accept changes", "accept"),
+        "dismiss": button("False alarm", "dismiss"),
         "reset": button("Reset reference", "reset"),
         "undo": button("Undo", "undo"),
     }

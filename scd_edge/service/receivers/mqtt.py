@@ -32,7 +32,7 @@ KEEPALIVE_S = 20
 CONNECT_WITHIN_S, ANSWER_WITHIN_S = 3.0, 10.0
 STATE_EVERY_S = 0.5
 HANG_UPS_ON_A_PICTURE = 2  # one may be chance
-COMMANDS = ("accept", "reset", "undo")
+COMMANDS = ("accept", "dismiss", "reset", "undo")
 TAMPERED = ("covered", "blurred", "moved", "frozen")
 
 
@@ -180,8 +180,8 @@ class Mqtt:
             return
         result: dict[str, Any] = {"command": command, "done": True}
         try:
-            if command == "accept":
-                camera.accept(None if payload in ("PRESS", "all") else payload)
+            if command in ("accept", "dismiss"):
+                getattr(camera, command)(None if payload in ("PRESS", "all") else payload)
             else:
                 getattr(camera, command)()
         except ScdError as error:

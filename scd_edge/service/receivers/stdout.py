@@ -14,7 +14,7 @@ from scd_edge.service.wording import elapsed
 
 log = logging.getLogger(__name__)
 
-VERBS = {"new": "CHANGE", "update": "grown"}
+VERBS = {"new": "CHANGE", "update": "update"}
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -70,6 +70,8 @@ def _in_words(line: Line) -> str:
         column = ("left", "centre", "right")[int(1.5 * (x0 + x1))]
         verb = line.get("reason") or VERBS[line["type"]]
         zones = f" in {', '.join(map(repr, line['zones']))}" if line["zones"] else ""
+        if line["type"] != "end" and line.get("label"):
+            verb += f", {line['label']} {line['direction']}"
         news = f"{verb} at {row} {column}{zones}, {line['area']:.1%} of the view, since {since}"
     return f"{_shown(line, 'time')}  {line['camera']}: {news} [{line['id'][:6]}]"
 

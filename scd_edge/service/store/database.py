@@ -161,6 +161,9 @@ class Database:
         is_marked = self._writer and (self.folder / DAMAGE_MARK).exists()
         if is_marked or version < 1 or not recovery.has_our_tables(self._sql):
             raise DamageError
+        if self._writer and version < FORMAT_VERSION:
+            with suppress(sqlite3.OperationalError):  # a full disk; the next start tries again
+                self._sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _connect(self, path: Path) -> None:
         self._sql.close()

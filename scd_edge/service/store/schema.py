@@ -1,4 +1,7 @@
-"""The tables of store format 1, and what a sound value of each column is."""
+"""The tables of store format 2, and what a sound value of each column is.
+
+Format 1 has the same tables, and no facts or kinds of memory that this one lacks.
+"""
 
 import json
 from collections.abc import Callable
@@ -16,10 +19,10 @@ from pydantic import (
 )
 
 from scd_edge.monitor.events import Blindness
-from scd_edge.monitor.packing import unpack_background, unpack_cells
+from scd_edge.monitor.packing import unpack_arrays, unpack_background, unpack_cells
 from scd_edge.monitor.settings import Areas
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STORE_FILE = "store.sqlite"
 
 # `watched_s` counts the seconds that this store has seen watched. Unlike the date, it cannot jump.
@@ -94,6 +97,8 @@ class Facts(BaseModel):
     watched_s: FiniteFloat = 0
     watched_until: _Date | None = None  # the last frame's date
     stock: str | None = None  # what a folder's source remembers of its files
+    # Waiting changes, as `Monitor.pack_timers` gives them.
+    timers: Annotated[_Blob | None, _readable_by(unpack_arrays)] = None
     areas: _StoredAreas = Areas()  # those that were drawn on the page
     erased: _StoredAreas = Areas()  # the privacy masks under which nothing is stored any more
 
@@ -102,7 +107,7 @@ COLUMNS: dict[str, dict[str, Any]] = {
     "facts": {"name": _Text, "value": Any},
     "memories": {
         "number": int,
-        "kind": Literal["now", "accept", "reset"],
+        "kind": Literal["now", "accept", "dismiss", "reset"],
         "events": Annotated[list[tuple[_AnyLine, _HexCells, _Date]], _FROM_JSON],
         "content": Annotated[_Blob | None, _readable_by(unpack_background)],
     },

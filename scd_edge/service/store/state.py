@@ -30,9 +30,9 @@ class StoredEvent:
 
 @dataclass(frozen=True)
 class Undo:
-    """How things stood before an accept or a reset, and the events that it ended."""
+    """How things stood before an accept, a dismissal or a reset, and the events that it ended."""
 
-    kind: Literal["accept", "reset"]
+    kind: Literal["accept", "dismiss", "reset"]
     background: bytes
     events: list[StoredEvent]
 
@@ -117,6 +117,11 @@ class State:
     def commit_stock(self, stock: str | None) -> None:
         self.facts.stock = stock
         self.database.write(self._fact_statements({"stock"}), key="stock")
+
+    def commit_timers(self, timers: bytes | None) -> None:
+        if timers != self.facts.timers:
+            self.facts.timers = timers
+            self.database.write(self._fact_statements({"timers"}), key="timers")
 
     def flush(self) -> None:
         """Retry the waiting writes, and put back from memory what a damaged store has lost."""

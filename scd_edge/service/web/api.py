@@ -90,6 +90,7 @@ def create_app(box: str, handles: Sequence[CameraHandle], unwatched: Sequence[st
         return _Json({"working": working}, 200 if working else 503)
 
     accept = command(lambda camera, request, _: camera.accept(request.path_params["id"]))
+    dismiss = command(lambda camera, request, _: camera.dismiss(request.path_params["id"]))
     draw = command(lambda camera, _, body: camera.set_areas(checked(Areas, body, "the request")))
     resend = command(lambda camera, _, body: _for_refused(Outbox.resend, camera, body))
     discard = command(lambda camera, _, body: _for_refused(Outbox.discard, camera, body))
@@ -98,6 +99,7 @@ def create_app(box: str, handles: Sequence[CameraHandle], unwatched: Sequence[st
         Route("/events", list_events),
         Route("/events/{id}/{which}.jpg", event_picture),
         Route("/events/{id}/accept", accept, methods=["POST"]),
+        Route("/events/{id}/dismiss", dismiss, methods=["POST"]),
         Route("/reset", command(lambda camera, *_: camera.reset()), methods=["POST"]),
         Route("/undo", command(lambda camera, *_: camera.undo()), methods=["POST"]),
         Route("/areas", draw, methods=["PUT"]),
