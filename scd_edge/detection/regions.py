@@ -82,12 +82,15 @@ class Description:
             return 0
         return 1 / (1 + math.exp(-np.dot(self.fit, component.evidence(score))))
 
-    def words(
-        self, component: Component, score: np.ndarray, least_person: float = LEAST_PERSON_SHARE
-    ) -> tuple[Direction, Label]:
-        shares = np.average(component.of(self.classes), 1, component.of(score))
-        directions, labels = shares[: len(DIRECTIONS)], shares[len(DIRECTIONS) :]
-        return _direction(directions), _label(labels, least_person)
+    def words(self, component: Component, score: np.ndarray) -> tuple[Direction, Label]:
+        return words_for(np.average(component.of(self.classes), 1, component.of(score)))
+
+
+def words_for(
+    shares: np.ndarray, least_person: float = LEAST_PERSON_SHARE
+) -> tuple[Direction, Label]:
+    """From a region's share of each of DIRECTIONS, and then of LABELS."""
+    return _direction(shares[: len(DIRECTIONS)]), _label(shares[len(DIRECTIONS) :], least_person)
 
 
 def least_confidence(threshold: float) -> float:

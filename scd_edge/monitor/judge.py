@@ -1,68 +1,32 @@
-"""Asking the larger model whether cells have really changed, and what happened there."""
+"""Asking the larger model whether cells have really changed."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from scd_edge.detection.detector import Detector
 from scd_edge.detection.regions import (
-    Component,
     Description,
-    joined_components,
-    least_confidence,
 )
-from scd_edge.inference.spec import Direction, Label
 from scd_edge.io.images import resize, size_of, working_size
-from scd_edge.monitor.cells import cell_maxima
+from scd_edge.monitor.cells import cell_maxima, grown
 from scd_edge.monitor.references import Look
 
 # Of the threshold. A decoder's scores lie near 0 or 1, but a distance is never near 0.
 CALM_BELOW = {"probability": 0.5, "distance": 0.8}
-# Where a person has just been seen, this share of a region keeps it a person.
-STILL_A_PERSON = 0.3
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A region that differs from every picture that it was compared with."""
-
-    cells: np.ndarray
-    confidence: float
-    direction: Direction | None
-    label: Label | None
-    peak: float
-
-    def passes(self, threshold: float) -> bool:
-        is_sure = self.label is None or self.confidence > least_confidence(threshold)
-        return is_sure and self.peak > threshold
 
 
 @dataclass(frozen=True)
 class Verdict:
+    before: np.ndarray
+    after: np.ndarray
     score: np.ndarray
     description: Description | None
-    differs: np.ndarray  # the cells that are not plainly unchanged
     outline: float  # the score at a region's edge
-
-    def findings(self, people: np.ndarray) -> Iterator[Finding]:
-        """`people` are the cells that held a person when they were last judged."""
-        for component in joined_components(self.score, self.outline):
-            cells, values = self._cells(component), component.of(self.score)
-            if not (description := self.description):
-                yield Finding(cells, float(values.mean()), None, None, float(values.max()))
-                continue
-            lenient = [STILL_A_PERSON] if (people & cells).sum() > cells.sum() / 2 else []
-            words = description.words(component, self.score, *lenient)
-            confidence = description.confidence(component, self.score)
-            yield Finding(cells, confidence, *words, float(values.max()))
-
-    def _cells(self, component: Component) -> np.ndarray:
-        inside = np.zeros(self.score.shape, np.float32)
-        inside[component.window] = component.inside
-        share = cv2.resize(inside, size_of(self.differs), interpolation=cv2.INTER_AREA)
-        return share >= min(0.2, share.max())
+    differs: np.ndarray  # the cells that are not plainly unchanged
+    unchanged: np.ndarray  # those that are, and have no such neighbour
 
 
 class Judge:
@@ -76,16 +40,40 @@ class Judge:
         self, picture: np.ndarray, looks: Sequence[Look], cells: np.ndarray, threshold: float
     ) -> Verdict:
         """A change must show against the first look, and any other that shows its place."""
+        first, *others = looks
+        score, description = self._compare(first.picture, picture, cells, threshold)
+        score = score * _spread(first.cells, score)
+        for look in others:
+            score = self._least(score, picture, look, threshold)
         calm = CALM_BELOW[self._kind] * threshold
-        score, description = self._compare(looks[0].picture, picture, cells, threshold)
-        score = score * _spread(looks[0].cells, score)
-        for look in looks[1:]:
-            if (suspects := look.cells & (cell_maxima(score, cells.shape) > calm)).any():
-                other, _ = self._compare(look.picture, picture, suspects, threshold)
-                score = np.where(_spread(look.cells, score), np.minimum(score, other), score)
+        differs = cell_maxima(score, cells.shape) > calm
         # A distance has no sharp edge, so its regions are outlined generously.
         outline = calm if self._kind == "distance" else threshold
-        return Verdict(score, description, cell_maxima(score, cells.shape) > calm, outline)
+        unchanged = first.cells & ~grown(differs, 1)
+        return Verdict(first.picture, picture, score, description, outline, differs, unchanged)
+
+    def excuse(
+        self, verdict: Verdict, picture: np.ndarray, look: Look, threshold: float
+    ) -> Verdict:
+        """Without the findings that this look explains. Their cells do not become `unchanged`."""
+        return replace(verdict, score=self._least(verdict.score, picture, look, threshold))
+
+    def describe_tile(self, before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
+        """The verifier's maps for one tile, if there is a verifier."""
+        if not self._detector.verifier:
+            return None
+        backend = self._detector.verifier.backend
+        return backend.describe(backend.encode(before), backend.encode(after))
+
+    def _least(
+        self, score: np.ndarray, picture: np.ndarray, look: Look, threshold: float
+    ) -> np.ndarray:
+        suspects = look.cells & (cell_maxima(score, look.cells.shape) > threshold)
+        if not suspects.any():
+            return score
+        other, _ = self._compare(look.picture, picture, suspects, threshold)
+        asked = _spread(look.cells & grown(suspects, 2), score)
+        return np.where(asked, np.minimum(score, other), score)
 
     def _compare(
         self, before: np.ndarray, after: np.ndarray, cells: np.ndarray, threshold: float

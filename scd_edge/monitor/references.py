@@ -124,6 +124,11 @@ class References:
         best, *others = np.argsort(distances - shown, kind="stable").tolist()
         return (best, *(other for other in others if shown[other] > 0.5))[:count]
 
+    def gaps(self, match: Match, cells: np.ndarray) -> np.ndarray:
+        """Each cell's distance from the reference nearest at these, where 1 is another light."""
+        (index,) = self.nearest(match, cells, 1)
+        return differing_share(self.codes[index], match.codes) / self.limits.new_light
+
     def adopt(self, index: int, view: View, cells: np.ndarray) -> None:
         """Let one reference alone show these cells, as `view` has them."""
         self._shows[:, cells] = False

@@ -31,7 +31,7 @@ class Timers:
     ) -> None:
         self.dwell_s, self.wait_s = dwell_s, np.minimum(dwell_s / 2, LONGEST_WAIT_TO_END_S)
         self.stillness = Stillness(codes_shape, limits.same_look, patience_s=dwell_s / 2)
-        self._calm_at_s = np.full(codes_shape[:2], -np.inf)
+        self._calm_at_s = np.full(codes_shape[:2], np.inf)
 
     def update(
         self, time_s: float, codes: np.ndarray, changed: np.ndarray, calm: np.ndarray

@@ -8,7 +8,8 @@ from scd_edge import hamming
 from scd_edge.monitor.cells import grown, is_solid, patches
 from scd_edge.monitor.changes import OpenChange, OpenChanges
 from scd_edge.monitor.events import ChangeEvent
-from scd_edge.monitor.judge import Finding, Judge, Verdict
+from scd_edge.monitor.findings import Finding, findings
+from scd_edge.monitor.judge import Judge, Verdict
 from scd_edge.monitor.match import Match
 from scd_edge.monitor.references import Look, References
 from scd_edge.monitor.timers import CLOCK_SLACK_S, Cells, Timers
@@ -64,10 +65,11 @@ class Tracker:
             # Someone has stepped away, and may have left a bag.
             waited = frame.time_s - self._judged_at_s >= self._timers.wait_s
             if waited[left].all():
-                self._judged_at_s[grown(left, 3)] = -np.inf
+                near = grown(left, 3)
+                self._judged_at_s[near], self._people[near] = -np.inf, False
                 self._forget(left)
-        for looks, cells in self._candidates(frame).items():
-            self._examine(frame, looks, cells, outcome)
+        for cells in self._candidates(frame):
+            self._examine(frame, cells, outcome)
         outcome.events += self._changes.news()
         return outcome
 
@@ -78,41 +80,47 @@ class Tracker:
     def _forget(self, cells: np.ndarray) -> None:
         self._found_at_s[cells], self._people[cells] = np.inf, False
 
-    def _candidates(self, frame: Frame) -> dict[tuple[int, ...], np.ndarray]:
-        """The cells that are due to be judged, by the references to judge them against."""
-        cells, groups = frame.cells, dict[tuple[int, ...], np.ndarray]()
+    def _candidates(self, frame: Frame) -> list[np.ndarray]:
+        """The cells that are due to be judged, in a group for each reference that suits some."""
+        cells, groups = frame.cells, dict[int, np.ndarray]()
         if not cells.stayed.any():
-            return {}
+            return []
         stayed = cells.stayed & self._zones.watched & ~self._changes.cells
-        due = stayed & _is_due(frame.time_s, cells.since_s, self._judged_at_s)
+        due = (self._found_at_s < np.inf) & _is_due(frame.time_s, cells.since_s, self._judged_at_s)
+        due = stayed & (
+            due | (self._judged_at_s < cells.since_s + self._timers.dwell_s - CLOCK_SLACK_S)
+        )
+        due &= ~self._people | (frame.time_s - self._judged_at_s >= self._timers.wait_s)
         for patch in patches(stayed, touching=due) if due.any() else ():
             # A few more cells at the edge of a creeping shadow are not worth asking again.
             if due[patch].mean() >= LEFT_SHARE and self._zones.reporting(patch):
-                looks = self._references.nearest(frame.match, patch, REFERENCES_ASKED)
-                groups[looks] = groups.get(looks, patch) | patch
-        return groups
+                (best,) = self._references.nearest(frame.match, patch, 1)
+                groups[best] = groups.get(best, patch) | patch
+        return list(groups.values())
 
-    def _ask(self, frame: Frame, indices: tuple[int, ...], cells: np.ndarray) -> Verdict:
+    def _ask(self, frame: Frame, cells: np.ndarray) -> Verdict:
         match, references = frame.match, self._references
-        looks = [references.look(index) for index in indices]
+        looks = list(map(references.look, references.nearest(match, cells, REFERENCES_ASKED)))
         looks[0] = replace(looks[0], cells=looks[0].cells & match.comparable)
         threshold = self._zones.least_threshold(cells)
-        return self._judge.judge(
-            match.aligned.picture, [*looks, *references.dismissed], cells, threshold
-        )
+        verdict = self._judge.judge(match.aligned.picture, looks, cells, threshold)
+        # A dismissed look is normal too, but must never take the place of the usual one.
+        for look in references.dismissed:
+            verdict = self._judge.excuse(verdict, match.aligned.picture, look, threshold)
+        return verdict
 
-    def _examine(
-        self, frame: Frame, looks: tuple[int, ...], cells: np.ndarray, outcome: Outcome
-    ) -> None:
-        verdict = self._ask(frame, looks, cells)
+    def _findings(self, frame: Frame, verdict: Verdict, cells: np.ndarray) -> list[Finding]:
+        gaps = self._references.gaps(frame.match, cells)
+        lively = self._people | (frame.cells.changed & ~frame.cells.stayed)
+        return list(findings(self._judge, verdict, cells, lively, gaps))
+
+    def _examine(self, frame: Frame, cells: np.ndarray, outcome: Outcome) -> None:
+        verdict = self._ask(frame, cells)
         self._judged_at_s[cells] = frame.time_s
-        shown = self._references.look(looks[0]).cells
-        outcome.unchanged |= cells & shown & ~grown(verdict.differs, 1)
+        outcome.unchanged |= cells & verdict.unchanged
         self._forget(cells & ~verdict.differs)
         arrivals = []
-        for finding in verdict.findings(self._people):
-            if not (finding.cells & cells).any():
-                continue
+        for finding in self._findings(frame, verdict, cells):
             held = finding.cells & frame.cells.changed
             self._found_at_s[held] = np.minimum(self._found_at_s[held], frame.time_s)
             self._judged_at_s[held], self._people[held] = frame.time_s, finding.label == "person"
@@ -138,10 +146,11 @@ class Tracker:
             return None
         since_s = float(np.median(cells.since_s[stayed]))
         age_s = time_s - since_s + CLOCK_SLACK_S
-        # The still feet of someone who fidgets are not an object. But a box beside a busy road is
-        # one, so the wait for the rest of the region to settle has an end.
+        # The still feet of someone who fidgets are no object, and nor is the rim of a screen. But a
+        # box beside a busy road is one, so the wait for the rest to settle has an end.
         if restless.sum() > stayed.sum():
-            if np.median((time_s - self._found_at_s - self._timers.dwell_s)[stayed]) < 0:
+            overdue_s = np.median((time_s - self._found_at_s - self._timers.dwell_s)[stayed])
+            if overdue_s < 0 or not is_solid(stayed):
                 return None
             own = stayed
         if owner := self._owner(frame, own, since_s):
@@ -179,7 +188,7 @@ class Tracker:
         """Whether it is still there. It has gone if its place is like a reference, and not it."""
         match, cells = frame.match, change.cells & frame.match.comparable
         change.judged_at_s = frame.time_s
-        verdict = self._ask(frame, self._references.nearest(match, cells, REFERENCES_ASKED), cells)
+        verdict = self._ask(frame, cells)
         if verdict.differs[cells].mean() < LEFT_SHARE:
             if change.picture is None:
                 return bool(match.dark[cells].mean() > 0.5)
@@ -192,7 +201,7 @@ class Tracker:
 
     def _note_swap(self, change: OpenChange, frame: Frame) -> None:
         """Something else in the very place of the thing, as opposed to a van in front of it."""
-        for finding in self._against_itself(change, frame).findings(self._people):
+        for finding in self._findings(frame, self._against_itself(change, frame), change.cells):
             shared = (finding.cells & change.cells).sum()
             is_in_place = 2 * shared > max(finding.cells.sum(), change.cells.sum())
             if is_in_place and finding.label != "person" and self._zones.sure_of(finding):
@@ -209,8 +218,7 @@ class Tracker:
 
 def _is_due(time_s: float, since_s: np.ndarray, judged_at_s: np.ndarray | float) -> np.ndarray:
     """A look is judged again each time that its age has doubled, for the light may be better."""
-    with np.errstate(invalid="ignore"):  # a cell that was always calm has no age
-        return time_s - judged_at_s > judged_at_s - since_s
+    return time_s - judged_at_s > judged_at_s - since_s
 
 
 def _was_passing(finding: Finding, guessed: np.ndarray) -> bool:

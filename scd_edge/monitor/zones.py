@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scd_edge.inference.spec import Direction, Label
-from scd_edge.monitor.judge import Finding
+from scd_edge.monitor.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Zones:
         }
 
     def sure_of(self, finding: Finding) -> set[str]:
-        return {zone.name for zone in self._zones if finding.passes(zone.threshold)}
+        return {zone.name for zone in self._zones if finding.strength > zone.threshold}
 
     def least_threshold(self, cells: np.ndarray) -> float:
         touched = [zone for zone in self._zones if zone.cells[cells].any()]

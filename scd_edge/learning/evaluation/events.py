@@ -54,7 +54,7 @@ class Clip(Settings):
     model_config = ConfigDict(extra="ignore")
     dwell: NonNegativeFloat = DWELL_S
     events: list[Truth]
-    optional: list[Point] = []  # where one event is neither asked for nor false
+    optional: tuple[Point, ...] = ()  # where one event is neither asked for nor false
 
 
 class Listing(Settings):
