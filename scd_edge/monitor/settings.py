@@ -30,6 +30,12 @@ def _as_list(value: Any) -> Any:
     return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
 
 
+def _one_line(text: str) -> str:
+    if text.splitlines() != [text] or text.isspace():
+        raise ValueError("it must be one line of text")
+    return text
+
+
 def _enclosing(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
     (x0, y0), others = points[0], points[1:]
     if not any((a - x0) * (d - y0) != (b - y0) * (c - x0) for a, b in others for c, d in others):
@@ -46,6 +52,7 @@ Polygon = Annotated[
     AfterValidator(_enclosing),
 ]
 ZoneName = Annotated[str, Field(min_length=1, max_length=64)]
+Title = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_one_line)]
 Threshold = Annotated[float, Field(gt=0, lt=1)]
 Directions = Annotated[tuple[Direction, ...], Field(min_length=1), BeforeValidator(_as_list)]
 Labels = Annotated[tuple[Label, ...], Field(min_length=1), BeforeValidator(_as_list)]
@@ -53,6 +60,7 @@ Labels = Annotated[tuple[Label, ...], Field(min_length=1), BeforeValidator(_as_l
 
 class ZoneSettings(Settings):
     points: Polygon
+    title: Title | None = None  # its display name
     dwell: NonNegativeFloat | None = None  # None: the camera's
     min_area: Share | None = None
     threshold: Threshold | None = None

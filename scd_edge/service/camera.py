@@ -18,10 +18,11 @@ from scd_edge.io.sources import Source
 from scd_edge.monitor import Monitor, Report
 from scd_edge.monitor.packing import from_jpeg
 from scd_edge.monitor.settings import Areas, MonitorSettings
-from scd_edge.service.config import CameraDefaults, Retention
+from scd_edge.service.config import CameraSettings, Retention
 from scd_edge.service.privacy import Eraser, redacted_jpeg
 from scd_edge.service.protocol import CameraStatus
 from scd_edge.service.recorder import Recorder
+from scd_edge.service.store.database import Database
 from scd_edge.service.store.outbox import Outbox
 from scd_edge.service.store.state import State, StoredEvent, Undo
 
@@ -38,12 +39,13 @@ class Camera:
     def __init__(
         self,
         source: Source,
-        settings: CameraDefaults,
+        settings: CameraSettings,
         detector: Detector,
         state: State,
         limits: Retention,
     ) -> None:
         self.name, self.source, self._state = source.name, source, state
+        self._title = settings.title or source.name
         self._configured = Areas(**settings.model_dump(include=set(Areas.model_fields)))
         watched = settings.with_areas(self._configured.joined(state.facts.areas))
         self.monitor = Monitor(
@@ -119,6 +121,10 @@ class Camera:
     def outboxes(self) -> Mapping[str, Outbox]:
         return self._state.outboxes
 
+    @property
+    def database(self) -> Database:
+        return self._state.database
+
     def status(self) -> CameraStatus:
         monitor, state, (report, picture) = self.monitor, self._state, self._shown
         backend, scene, undos = monitor.models.mask.backend, monitor.scene, state.undos
@@ -131,6 +137,8 @@ class Camera:
             backend.warning,
         ]
         return CameraStatus(
+            title=self._title,
+            armed=state.facts.armed,
             report=report,
             picture=picture,
             picture_age_s=self._seen_at_s and time.monotonic() - self._seen_at_s,
@@ -162,8 +170,15 @@ class Camera:
         content = self._state.picture(event_id, which)
         return content if was_erased or not content else redacted_jpeg(content, areas)
 
+    def event_clip(self, event_id: str, which: Literal["begin", "end"]) -> bytes | None:
+        return self._state.clip(event_id, which)
+
     def subscribe(self, receiver: str, wake: threading.Event) -> Outbox:
         return self._state.add_receiver(receiver, wake, bounded=self.source.live)
+
+    def arm(self, armed: bool) -> None:
+        with self._command():
+            self._state.commit_armed(armed)
 
     def accept(self, change_id: str | None = None) -> None:
         """Make one open change, or all of them, part of the references."""

@@ -19,7 +19,7 @@ from scd_edge.inference.catalogue import DEFAULT_MODEL
 from scd_edge.io.addresses import short_hash, split_address
 from scd_edge.io.settings import Settings
 from scd_edge.io.sources.settings import SourceSettings
-from scd_edge.monitor.settings import MonitorSettings
+from scd_edge.monitor.settings import MonitorSettings, Title
 
 MAX_CAMERAS = 256
 
@@ -47,6 +47,7 @@ class CameraDefaults(SourceSettings, MonitorSettings):
 
 class CameraSettings(CameraDefaults):
     source: SecretStr
+    title: Title | None = None
 
     @property
     def address_has_login(self) -> bool:

@@ -9,12 +9,15 @@ import numpy as np
 
 from scd_edge.monitor import Report
 from scd_edge.monitor.settings import Areas
+from scd_edge.service.store.database import Database
 from scd_edge.service.store.outbox import Outbox
 from scd_edge.service.store.state import StoredEvent
 
 
 @dataclass(frozen=True)
 class CameraStatus:
+    title: str  # its display name
+    armed: bool  # False while its user has turned its alerts off
     report: Report
     picture: np.ndarray | None  # the last analysed frame, with privacy masks applied
     picture_age_s: float | None
@@ -44,6 +47,10 @@ class CameraHandle(Protocol):
     @property
     def outboxes(self) -> Mapping[str, Outbox]: ...
 
+    @property
+    def database(self) -> Database:
+        """For queries that only read."""
+
     def status(self) -> CameraStatus:
         """It never waits for the camera's thread, or for the disk."""
 
@@ -55,8 +62,14 @@ class CameraHandle(Protocol):
     def event_picture(self, event_id: str, which: Literal["before", "after"]) -> bytes | None:
         """A JPEG, with the present privacy masks applied."""
 
+    def event_clip(self, event_id: str, which: Literal["begin", "end"]) -> bytes | None:
+        """An H.264 MP4, with the present privacy masks applied."""
+
     def subscribe(self, receiver: str, wake: threading.Event) -> Outbox:
         """From now on each event goes into this outbox too, and sets `wake`."""
+
+    def arm(self, armed: bool) -> None:
+        """A disarmed camera goes on watching and storing, and holds its alerts back."""
 
     def accept(self, change_id: str | None = None) -> None: ...
 

@@ -13,6 +13,7 @@ from scd_edge.monitor.packing import pack_cells, to_jpeg, unpack_cells
 from scd_edge.monitor.saving import event_from
 from scd_edge.service.config import Retention
 from scd_edge.service.history.writer import HistoryWriter, Times
+from scd_edge.service.store.coverage import Coverage
 from scd_edge.service.store.retention import ALWAYS_KEPT_DAYS, DAY_S, prune
 from scd_edge.service.store.state import State, StoredEvent
 from scd_edge.service.wording import iso_date
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 MOMENT_EVERY_S = 3600.0
 PRUNE_EVERY_S = 600.0
+# A longer gap between two frames was not watched. A time-lapse may have one frame a day.
+LIVE_GAP_S, RECORDED_GAP_S = 30.0, 2.0 * DAY_S
 # References that come by themselves can come again, so they are stored ever less often.
 FIRST_SAVE_AFTER_S, LONGEST_SAVE_AFTER_S = 5.0, 6 * 3600.0
 # Waiting changes are stored at a stop. So that a run which keeps being killed gets on too, they
@@ -33,6 +36,7 @@ class Recorder:
         self._source, self._monitor, self._state, self._limits = source, monitor, state, limits
         database = state.database
         self._history = HistoryWriter(database, monitor.models.codes) if database.folder else None
+        self._coverage = Coverage(database, LIVE_GAP_S if source.live else RECORDED_GAP_S)
         self.room_warning: str | None = None
         self._time_s: float | None = None
         self._moment_due_s = self._prune_due_s = self._save_due_s = -math.inf
@@ -60,6 +64,7 @@ class Recorder:
     def finish(self) -> None:
         if self._time_s is not None:
             self._keep_moment(self._time_s)
+        self._coverage.store()
         is_new = self._monitor.revision != self._saved_revision
         self._state.commit(background=self.pack_background() if is_new else None)
         if self._time_s is not None:
@@ -134,6 +139,7 @@ class Recorder:
         facts.watched_s += 0 if self._time_s is None else min(time_s - self._time_s, DAY_S)
         self._time_s, facts.watched_until = time_s, time_s + self._source.origin_s
         self._state.flush()
+        self._coverage.extend(facts.watched_until)
         if time_s >= self._prune_due_s:
             self._prune_due_s = time_s + PRUNE_EVERY_S
             with _going_on():

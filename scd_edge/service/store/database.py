@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from scd_edge.errors import InputError, StoreError
 from scd_edge.service.store import recovery
-from scd_edge.service.store.schema import FORMAT_VERSION, SCHEMA, STORE_FILE, are_sound
+from scd_edge.service.store.schema import FORMAT_VERSION, SCHEMA, STORE_FILE, UPGRADE, are_sound
 
 log = logging.getLogger(__name__)
 
@@ -159,11 +159,11 @@ class Database:
         if version > FORMAT_VERSION:
             raise StoreError(f"{path} was written by a newer scd-edge; upgrade this one")
         is_marked = self._writer and (self.folder / DAMAGE_MARK).exists()
-        if is_marked or version < 1 or not recovery.has_our_tables(self._sql):
+        if is_marked or version < 1 or not recovery.has_our_tables(self._sql, version):
             raise DamageError
         if self._writer and version < FORMAT_VERSION:
-            with suppress(sqlite3.OperationalError):  # a full disk; the next start tries again
-                self._sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            # On a full disk it waits, ahead of all other writes.
+            self.write([(query, []) for query in UPGRADE.split(";")], key="upgrade")
 
     def _connect(self, path: Path) -> None:
         self._sql.close()

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from scd_edge.service.store.schema import COLUMNS, SCHEMA, are_sound
+from scd_edge.service.store.schema import COLUMNS, FORMAT_1, SCHEMA, are_sound
 
 SET_ASIDE = "damaged-*.sqlite*"
 MOST_MISSES = 5000  # in a row, in probing for rows behind a broken page
@@ -40,10 +40,10 @@ def rebuild(path: Path) -> tuple[Path, dict[str, int]]:
     return aside, saved
 
 
-def has_our_tables(store: sqlite3.Connection) -> bool:
+def has_our_tables(store: sqlite3.Connection, version: int) -> bool:
     query = "SELECT type, name, tbl_name, sql FROM sqlite_master"
     with closing(sqlite3.connect(":memory:")) as fresh:
-        fresh.executescript(SCHEMA)
+        fresh.executescript(FORMAT_1 if version == 1 else SCHEMA)
         return set(fresh.execute(query)) <= set(store.execute(query))
 
 

@@ -63,7 +63,7 @@ def _drop(database: Database, up_to_s: float, count: int, result: Pruning) -> bo
     rows = database.rows(query, up_to_s, count)
     drops: list[Statement] = [(f"DELETE FROM {row[0]} WHERE number = ?", [row[1]]) for row in rows]
     if drops:
-        database.transact(drops)
+        database.transact([*drops, ("DELETE FROM watched WHERE ended < ?", [rows[-1][2]])])
         result.dropped.update(row[0] for row in rows)
         result.up_to = rows[-1][2]
     return bool(drops)

@@ -1,6 +1,6 @@
 """The tables of store format 2, and what a sound value of each column is.
 
-Format 1 has the same tables, and no facts or kinds of memory that this one lacks.
+Format 2 only adds to format 1: tables, facts and a kind of memory.
 """
 
 import json
@@ -27,9 +27,7 @@ STORE_FILE = "store.sqlite"
 
 # `watched_s` counts the seconds that this store has seen watched. Unlike the date, it cannot jump.
 # A moment with no `began` is a copy of its neighbour in an earlier encoder's codes.
-SCHEMA = f"""
-PRAGMA auto_vacuum = FULL;
-BEGIN;
+FORMAT_1 = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value);
 CREATE TABLE memories (number INTEGER PRIMARY KEY, kind TEXT, events TEXT, content BLOB);
 CREATE TABLE events (
@@ -48,9 +46,24 @@ CREATE TABLE moments (
 CREATE TABLE codes (
     moment INTEGER PRIMARY KEY REFERENCES moments (number) ON DELETE CASCADE, codes BLOB
 );
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
+# `watched` holds spans of Unix time. The end of the last lags by minutes while its run goes on.
+# In format 1, one run's moments are those whose date and `watched_s` are equally far apart.
+UPGRADE = f"""
+CREATE INDEX IF NOT EXISTS events_by_date ON events (since);
+CREATE TABLE IF NOT EXISTS end_pictures (
+    event TEXT PRIMARY KEY REFERENCES events (id) ON DELETE CASCADE, picture BLOB
+);
+CREATE TABLE IF NOT EXISTS clips (
+    event TEXT REFERENCES events (id) ON DELETE CASCADE, which TEXT, clip BLOB,
+    PRIMARY KEY (event, which)
+);
+CREATE TABLE IF NOT EXISTS watched (number INTEGER PRIMARY KEY, began REAL, ended REAL);
+INSERT INTO watched (began, ended) SELECT min(time), max(time) FROM moments
+    GROUP BY round((time - watched_s) / 60) ORDER BY 1;
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+SCHEMA = f"PRAGMA auto_vacuum = FULL; BEGIN; {FORMAT_1} {UPGRADE} COMMIT;"
 
 
 class _Line(BaseModel):
@@ -96,6 +109,7 @@ class Facts(BaseModel):
     model_config = ConfigDict(extra="forbid")
     watched_s: FiniteFloat = 0
     watched_until: _Date | None = None  # the last frame's date
+    armed: bool = True
     stock: str | None = None  # what a folder's source remembers of its files
     # Waiting changes, as `Monitor.pack_timers` gives them.
     timers: Annotated[_Blob | None, _readable_by(unpack_arrays)] = None
@@ -121,6 +135,9 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "watched_s": FiniteFloat,
     },
     "pictures": {"event": _Text, "before": _Blob, "after": _Blob},
+    "end_pictures": {"event": _Text, "picture": _Blob},
+    "clips": {"event": _Text, "which": Literal["begin", "end"], "clip": _Blob},
+    "watched": {"number": int, "began": _Date, "ended": _Date},
     "outbox": {
         "number": int,
         "id": _Text,

@@ -74,6 +74,10 @@ class State:
                 return content
         return None
 
+    def clip(self, event_id: str, which: Literal["begin", "end"]) -> bytes | None:
+        rows = self.database.select("clip", "clips", "WHERE event=? AND which=?", event_id, which)
+        return rows[0][0] if rows else None
+
     def commit(
         self,
         events: Sequence[StoredEvent] = (),
@@ -113,6 +117,10 @@ class State:
             with suppress(OSError):  # the next start writes it again
                 if self._spare:
                     write_whole(self._spare, content)
+
+    def commit_armed(self, armed: bool) -> None:
+        self.facts.armed = armed
+        self.database.write(self._fact_statements({"armed"}), key="armed")
 
     def commit_stock(self, stock: str | None) -> None:
         self.facts.stock = stock
