@@ -65,6 +65,10 @@ def run(
         str | None,
         Option(help="The page: HOST:PORT, PORT or off.", show_default="8654 for live sources"),
     ] = None,
+    notify: Annotated[
+        list[str] | None,
+        Option(help="Alert a person at this Apprise address, such as ntfys://HOST/TOPIC."),
+    ] = None,
     mqtt: Annotated[str | None, Option(help="A broker: mqtt://USER:PASSWORD@HOST.")] = None,
     webhook: Annotated[str | None, Option(help="POST each event to this address.")] = None,
     save_video: Annotated[Path | None, Option(help="Write the annotated video here.")] = None,
@@ -72,6 +76,9 @@ def run(
     backend: Annotated[str | None, Option(help=BACKEND_HELP, show_default="auto")] = None,
     threshold: ThresholdOption = None,
     check: Annotated[bool, Option("--check", help="Check the settings, and stop.")] = False,
+    test: Annotated[
+        bool, Option("--test", help="As --check, and send a test alert to each notify address.")
+    ] = False,
 ) -> None:
     """Watch cameras or recordings, and report what changes and stays changed."""
     from scd_edge.inference.backends.base import threads_for_each
@@ -100,6 +107,7 @@ def run(
         backend=backend,
         threshold=threshold,
         state=state,
+        notify=notify or None,
         mqtt={"url": mqtt},
         webhook={"url": webhook},
         web={"listen": listen, "token": os.environ.get("SCD_TOKEN") or None},
@@ -116,8 +124,12 @@ def run(
     detector = open_detector(site.model, site.backend, site.threshold, threads)
     for photo in (settings.reference for _, settings in cameras if settings.reference):
         read_unscaled(photo, detector.spec.working_side)  # so that a bad one is refused now
-    if check:
+    if check or test:
         log.info("the settings are valid, for %s", ", ".join(source.name for source, _ in sources))
+        if test:
+            from scd_edge.service.receivers.notify import send_tests
+
+            raise Exit(0 if send_tests(site.notify, site.name) else 2)
         return
 
     with Service(site, _stop_on_signal()) as service:

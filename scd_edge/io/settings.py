@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from scd_edge.errors import InputError
 
-SECRET_KEYS = {"password", "token", "source", "url", "user"}
+SECRET_KEYS = {"notify", "password", "token", "source", "url", "user"}
 
 
 class Settings(BaseModel):

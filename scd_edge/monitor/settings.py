@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, model_validator
 
 from scd_edge.inference.spec import DIRECTIONS, Direction, Label
+from scd_edge.io.hours import spans_of
 from scd_edge.io.settings import Settings
 
 MAX_AREAS = 128  # of each kind
@@ -28,6 +29,15 @@ def _as_points(value: Any) -> Any:
 
 def _as_list(value: Any) -> Any:
     return [word.strip() for word in value.split(",")] if isinstance(value, str) else value
+
+
+def as_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _period(text: str) -> str:
+    spans_of(text)
+    return text
 
 
 def _one_line(text: str) -> str:
@@ -56,9 +66,21 @@ Title = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_one_l
 Threshold = Annotated[float, Field(gt=0, lt=1)]
 Directions = Annotated[tuple[Direction, ...], Field(min_length=1), BeforeValidator(_as_list)]
 Labels = Annotated[tuple[Label, ...], Field(min_length=1), BeforeValidator(_as_list)]
+Hours = Annotated[
+    tuple[Annotated[str, Field(max_length=100), AfterValidator(_period)], ...],
+    Field(min_length=1, max_length=32),
+    BeforeValidator(as_many),
+]
 
 
-class ZoneSettings(Settings):
+class AlertRules(Settings):
+    """For `scd-run`, since a monitor has no clock. In a zone, None stands for the camera's."""
+
+    hours: Hours | None = None
+    remind_every: NonNegativeFloat | None = None  # seconds; 0 for never
+
+
+class ZoneSettings(AlertRules):
     points: Polygon
     title: Title | None = None  # its display name
     dwell: NonNegativeFloat | None = None  # None: the camera's

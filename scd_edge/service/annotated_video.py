@@ -1,6 +1,5 @@
 """The source again as an H.264 video, with its changes drawn on it."""
 
-from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -8,14 +7,14 @@ import numpy as np
 
 from scd_edge.detection.drawing import AMBER, RED, SLATE, draw_box, draw_label
 from scd_edge.errors import InputError
-from scd_edge.io.images import resize, size_of
+from scd_edge.io.images import resize
 from scd_edge.io.sources import Source
 from scd_edge.monitor import Report
+from scd_edge.service.pictures.clips import MILLISECONDS, even_size, video_frame
 from scd_edge.service.wording import clock
 
 SUFFIXES = (".mp4", ".mkv", ".mov")
 LONGEST_GAP_S = 0.5  # a time-lapse plays at two frames a second
-MILLISECONDS = Fraction(1, 1000)
 
 
 class AnnotatedVideo:
@@ -40,16 +39,13 @@ class AnnotatedVideo:
         self._report = report or self._report
         codec = self._stream.codec_context
         if self._last_s is None:
-            # H.264's usual colour format needs even sides.
-            codec.width, codec.height = (n + n % 2 for n in size_of(rgb))
+            codec.width, codec.height = even_size(rgb)
         else:
             self._played_s += min(max(time_s - self._last_s, 0.002), LONGEST_GAP_S)
         self._last_s = time_s
         picture = resize(rgb, (codec.width, codec.height)).copy()
         self._annotate(picture, time_s)
-        encodable = av.VideoFrame.from_ndarray(picture, format="rgb24")
-        encodable.pts, encodable.time_base = round(self._played_s * 1000), MILLISECONDS
-        self._container.mux(self._stream.encode(encodable))
+        self._container.mux(self._stream.encode(video_frame(picture, self._played_s)))
 
     def close(self) -> None:
         if self._last_s is not None:

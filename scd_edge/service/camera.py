@@ -19,6 +19,7 @@ from scd_edge.monitor import Monitor, Report
 from scd_edge.monitor.packing import from_jpeg
 from scd_edge.monitor.settings import Areas, MonitorSettings
 from scd_edge.service.config import CameraSettings, Retention
+from scd_edge.service.pictures.clips import redacted_clip
 from scd_edge.service.privacy import Eraser, redacted_jpeg
 from scd_edge.service.protocol import CameraStatus
 from scd_edge.service.recorder import Recorder
@@ -57,7 +58,8 @@ class Camera:
         )
         self.counts = defaultdict[str, float](int)
         self.failure: BaseException | None = None
-        self._recorder, self._eraser = Recorder(source, self.monitor, state, limits), Eraser(state)
+        self._recorder = Recorder(source, settings, self.monitor, state, limits)
+        self._eraser = Eraser(state)
         self._lock, self._started = threading.RLock(), threading.Event()
         self._time_s = source.start_s
         self._busy_since_s: float | None = None
@@ -92,7 +94,7 @@ class Camera:
             with self._lock:
                 self._time_s = time_s = max(time_s, self._time_s)
                 report = self.monitor.update(frame, time_s)
-                self._recorder.record(time_s, report.events)
+                self._recorder.record(time_s, report.events, frame)
                 self._publish()
         finally:
             self._busy_since_s = None
@@ -165,13 +167,17 @@ class Camera:
     def events(self, count: int) -> list[StoredEvent]:
         return self._state.latest(count)
 
-    def event_picture(self, event_id: str, which: Literal["before", "after"]) -> bytes | None:
+    def event_picture(
+        self, event_id: str, which: Literal["before", "after", "end"]
+    ) -> bytes | None:
         was_erased = not self._eraser.is_due(areas := self.monitor.settings)
         content = self._state.picture(event_id, which)
         return content if was_erased or not content else redacted_jpeg(content, areas)
 
     def event_clip(self, event_id: str, which: Literal["begin", "end"]) -> bytes | None:
-        return self._state.clip(event_id, which)
+        was_erased = not self._eraser.is_due(areas := self.monitor.settings)
+        content = self._state.clip(event_id, which)
+        return content if was_erased or not content else redacted_clip(content, areas)
 
     def subscribe(self, receiver: str, wake: threading.Event) -> Outbox:
         return self._state.add_receiver(receiver, wake, bounded=self.source.live)
@@ -212,6 +218,8 @@ class Camera:
         """Areas drawn on the page add to those of the config file, and cannot take any away."""
         with self._command():
             ended = self.monitor.set_areas(**self._configured.joined(drawn).model_dump()).events
+            if drawn.privacy != self._state.facts.areas.privacy:
+                self._recorder.evidence.forget()
             self._state.facts.areas = drawn
             self._eraser.erase_references(self.monitor.settings)
             self._state.commit_areas()

@@ -8,6 +8,7 @@ from urllib.parse import SplitResult
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -19,7 +20,7 @@ from scd_edge.inference.catalogue import DEFAULT_MODEL
 from scd_edge.io.addresses import short_hash, split_address
 from scd_edge.io.settings import Settings
 from scd_edge.io.sources.settings import SourceSettings
-from scd_edge.monitor.settings import MonitorSettings, Title
+from scd_edge.monitor.settings import AlertRules, MonitorSettings, Title, as_many
 
 MAX_CAMERAS = 256
 
@@ -36,13 +37,20 @@ def _topic_safe(name: str) -> str:
     return name
 
 
+def _shareable(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s@?#]*)?", url):
+        raise ValueError("write it as https://HOST, with no login, ? or #")
+    return url
+
+
 Name = Annotated[str, AfterValidator(_topic_safe)]
 
 
-class CameraDefaults(SourceSettings, MonitorSettings):
-    """All of a camera's settings but its source."""
+class CameraDefaults(SourceSettings, MonitorSettings, AlertRules):
+    """All of a camera's settings but its source and its title."""
 
     reference: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
+    clips: bool = True
 
 
 class CameraSettings(CameraDefaults):
@@ -74,6 +82,7 @@ class MqttSettings(Settings):
 class WebhookSettings(Settings):
     url: SecretStr
     token: SecretStr | None = None
+    picture: bool = False
 
     def address(self) -> SplitResult:
         return split_address(self.url.get_secret_value(), ("http", "https"))
@@ -83,6 +92,8 @@ class WebSettings(Settings):
     # HOST:PORT, PORT or "off". None: on loopback, if a source is live.
     listen: str | None = None
     token: Annotated[SecretStr, Field(min_length=12)] | None = None
+    # Where people reach the page, for the links in alerts. None: where it listens.
+    url: Annotated[str, AfterValidator(_shareable)] | None = None
 
 
 class Retention(Settings):
@@ -103,6 +114,7 @@ class Site(Settings):
     state: Path | None = None
     defaults: CameraDefaults = CameraDefaults()
     cameras: dict[Name, CameraSettings] = Field(default={}, max_length=MAX_CAMERAS)
+    notify: Annotated[list[SecretStr], BeforeValidator(as_many)] = Field(default=[], max_length=16)
     mqtt: MqttSettings | None = None
     webhook: WebhookSettings | None = None
     web: WebSettings = WebSettings()

@@ -5,18 +5,26 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 
 from scd_edge.errors import InputError
 from scd_edge.monitor.areas import redacted, redacted_background, redacted_cells
 from scd_edge.monitor.packing import from_jpeg, pack_background, to_jpeg, unpack_background
 from scd_edge.monitor.settings import Areas
+from scd_edge.service.pictures.clips import redacted_clip
 from scd_edge.service.store.moments import Moments
 from scd_edge.service.store.recovery import SET_ASIDE
 from scd_edge.service.store.state import State
 
 log = logging.getLogger(__name__)
 
-ROWS_AT_ONCE = 50
+ROWS_AT_ONCE, EVENTS_AT_ONCE = 50, 10
+MEDIA = [
+    ("pictures", "before"),
+    ("pictures", "after"),
+    ("end_pictures", "picture"),
+    ("clips", "clip"),
+]
 
 
 class Eraser:
@@ -49,7 +57,7 @@ class Eraser:
             state.commit(background=state.background and erased(state.background), undos=undos)
 
     def erase_past(self, current: Callable[[], Areas]) -> None:
-        """Event pictures, history and leftovers. It can take minutes, while the camera goes on."""
+        """Pictures, clips, history and leftovers. It can take minutes, while the camera goes on."""
         with self._lock:
             areas = current()
             if not self.is_due(areas):
@@ -71,17 +79,19 @@ class Eraser:
 
     def _erase_pictures(self, areas: Areas) -> int:
         database = self._database
-        events = [event for (event,) in database.select("event", "pictures")]
-        for start in range(0, len(events), ROWS_AT_ONCE):
+        events = [event for (event,) in database.select("id", "events")]
+        shown = set()
+        for start in range(0, len(events), EVENTS_AT_ONCE):
             statements = []
-            with database.lock:
-                for event in events[start : start + ROWS_AT_ONCE]:
-                    for row in database.select("before, after", "pictures", "WHERE event=?", event):
-                        both = [redacted_jpeg(content, areas) or b"" for content in row]
-                        query = "UPDATE pictures SET before = ?, after = ? WHERE event = ?"
-                        statements.append((query, [*both, event]))
-                database.transact(statements)
-        return len(events)
+            for event, (table, column) in product(events[start : start + EVENTS_AT_ONCE], MEDIA):
+                redact = redacted_clip if table == "clips" else redacted_jpeg
+                # One that the camera has replaced in the meantime has the masks already.
+                query = f"UPDATE {table} SET {column} = ? WHERE event = ? AND {column} = ?"
+                for (content,) in database.select(column, table, "WHERE event = ?", event):
+                    statements.append((query, [redact(content, areas) or b"", event, content]))
+                    shown.add(event)
+            database.transact(statements)
+        return len(shown)
 
     def _erase_history(self, areas: Areas) -> None:
         table, cells_on = Moments(self._database), cache(partial(redacted_cells, areas))

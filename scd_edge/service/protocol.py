@@ -59,8 +59,10 @@ class CameraHandle(Protocol):
     def events(self, count: int) -> list[StoredEvent]:
         """Those that are open, and the newest that are not. Newest first."""
 
-    def event_picture(self, event_id: str, which: Literal["before", "after"]) -> bytes | None:
-        """A JPEG, with the present privacy masks applied."""
+    def event_picture(
+        self, event_id: str, which: Literal["before", "after", "end"]
+    ) -> bytes | None:
+        """A JPEG, with the present privacy masks applied. Only a restored change has an end."""
 
     def event_clip(self, event_id: str, which: Literal["begin", "end"]) -> bytes | None:
         """An H.264 MP4, with the present privacy masks applied."""

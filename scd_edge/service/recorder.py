@@ -6,13 +6,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
+
 from scd_edge.errors import InputError
 from scd_edge.io.sources import Source
 from scd_edge.monitor import ChangeEvent, Event, Monitor
-from scd_edge.monitor.packing import pack_cells, to_jpeg, unpack_cells
+from scd_edge.monitor.packing import pack_cells, unpack_cells
 from scd_edge.monitor.saving import event_from
-from scd_edge.service.config import Retention
+from scd_edge.service.config import CameraSettings, Retention
 from scd_edge.service.history.writer import HistoryWriter, Times
+from scd_edge.service.pictures.evidence import Evidence
+from scd_edge.service.rules import Rules
 from scd_edge.service.store.coverage import Coverage
 from scd_edge.service.store.retention import ALWAYS_KEPT_DAYS, DAY_S, prune
 from scd_edge.service.store.state import State, StoredEvent
@@ -29,14 +33,24 @@ FIRST_SAVE_AFTER_S, LONGEST_SAVE_AFTER_S = 5.0, 6 * 3600.0
 # Waiting changes are stored at a stop. So that a run which keeps being killed gets on too, they
 # are also stored this often in its first few dwell times.
 TIMERS_EVERY_S, TIMERS_FOR_DWELLS = 2.0, 3
+REMINDER = {"reminder": True}
 
 
 class Recorder:
-    def __init__(self, source: Source, monitor: Monitor, state: State, limits: Retention) -> None:
+    def __init__(
+        self,
+        source: Source,
+        settings: CameraSettings,
+        monitor: Monitor,
+        state: State,
+        limits: Retention,
+    ) -> None:
         self._source, self._monitor, self._state, self._limits = source, monitor, state, limits
         database = state.database
         self._history = HistoryWriter(database, monitor.models.codes) if database.folder else None
         self._coverage = Coverage(database, LIVE_GAP_S if source.live else RECORDED_GAP_S)
+        self._rules = Rules(settings, monitor, state, source.dated)
+        self.evidence = Evidence(monitor, settings.clips)
         self.room_warning: str | None = None
         self._time_s: float | None = None
         self._moment_due_s = self._prune_due_s = self._save_due_s = -math.inf
@@ -45,16 +59,18 @@ class Recorder:
         self._view_is_new = False
         self._timers_due_s, self._timers_until_s = -math.inf, math.inf
 
-    def record(self, time_s: float, events: Sequence[Event]) -> None:
+    def record(self, time_s: float, events: Sequence[Event], frame: np.ndarray | None) -> None:
         """After each frame."""
         self._pass_time(time_s)
+        if frame is not None:
+            self.evidence.add(time_s, frame)
         is_due = self._references_are_new() and time_s >= self._save_due_s
         if is_due:
             self._save_due_s = time_s + self._save_after_s
             self._save_after_s = min(4 * self._save_after_s, LONGEST_SAVE_AFTER_S)
         if events or is_due:
-            background = self.pack_background() if is_due else None
-            self._state.commit(self.stored(events), self._pictures(events), background)
+            self._commit(events, frame, self.pack_background() if is_due else None)
+        self._tell_what_is_due(time_s)
         if time_s >= self._moment_due_s or any(event.kind == "change" for event in events):
             self._moment_due_s = -math.inf
             self._keep_moment(time_s)
@@ -94,6 +110,26 @@ class Recorder:
     def announced_again(self, stored: StoredEvent, time_s: float) -> StoredEvent:
         return self._stored(replace(self.revived(stored), type="new", time=time_s))
 
+    def _commit(
+        self, events: Sequence[Event], frame: np.ndarray | None, background: bytes | None
+    ) -> None:
+        state, evidence = self._state, self.evidence
+        if state.database.failing:  # what waits in memory must be small
+            frame = None
+        pictures, ends = evidence.pictures(events, frame), evidence.end_pictures(events, frame)
+        state.commit(self.stored(events), pictures, background, end_pictures=ends)
+        if not state.database.failing:
+            self._coverage.store()
+            state.commit_clips(evidence.clips(events))  # afterwards, so that no alert waits
+
+    def _tell_what_is_due(self, time_s: float) -> None:
+        lines = []
+        for stored, why in self._rules.due(time_s + self._source.origin_s):
+            again = self._stored(replace(self.revived(stored), type="update", time=time_s))
+            lines.append(again if why == "held" else replace(again, line=again.line | REMINDER))
+        if lines:
+            self._state.commit(lines)
+
     def _stored(self, event: Event) -> StoredEvent:
         """An event keeps the date at which it was first announced, even if the clock is set."""
         source, earlier = self._source, self._state.open.get(event.id)
@@ -105,18 +141,12 @@ class Recorder:
         line = replace(event, since=since - zero, time=now - zero).to_dict()
         if source.dated:
             line |= {"since_iso": iso_date(since), "time_iso": iso_date(now)}
+        shares = self._monitor.report.zones
+        if zones := [zone for zone in line.get("zones", ()) if zone in shares]:
+            line["shares"] = {zone: round(shares[zone], 2) for zone in zones}
+        line = self._rules.applied(line, now)
         cells = pack_cells(event.cells) if isinstance(event, ChangeEvent) else None
         return StoredEvent(line, cells, since, now if event.type == "end" else None)
-
-    def _pictures(self, events: Sequence[Event]) -> dict[str, tuple[bytes, bytes]]:
-        monitor = self._monitor
-        return {
-            event.id: (to_jpeg(monitor.picture_before(event)), to_jpeg(monitor.picture))
-            for event in events
-            if isinstance(event, ChangeEvent)
-            and event.type != "end"
-            and monitor.picture is not None
-        }
 
     def _references_are_new(self) -> bool:
         return self._monitor.is_learned and self._monitor.revision != self._saved_revision

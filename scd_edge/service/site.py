@@ -50,6 +50,10 @@ def check_site(site: Site, sources: list[Source]) -> None:
         raise InputError(f"two cameras are named {twins[0]}; name them: --camera NAME=SOURCE")
     if site.state and site.state.expanduser().is_file():
         raise InputError(f"{site.state} is a file; give a folder for the state")
+    if site.notify:
+        from scd_edge.service.receivers.notify import notifiers
+
+        notifiers(site.notify)
     if site.webhook:
         site.webhook.address()
     if site.mqtt:
@@ -97,6 +101,8 @@ class Service(ExitStack):
                     raise
                 self._note_failure(source.name, error)
                 continue
+            if not (state.database.folder or has_page):  # nobody could ever see them
+                settings = settings.model_copy(update={"clips": False})
             camera, video = Camera(source, settings, detector, state, self._site.retention), None
             if save_video:
                 from scd_edge.service.annotated_video import AnnotatedVideo
@@ -108,12 +114,12 @@ class Service(ExitStack):
             paced = bool(has_page) and settings.source.get_secret_value() == "demo"
             self.loops.append(Loop(camera, self._stop, video, paced, reset))
         cameras = [loop.camera for loop in self.loops]
-        self._add_receivers(cameras)
         if has_page:
             from scd_edge.service.web.server import Server
 
             server = Server(self._site, cameras, unwatched=sorted(self._failed))
             self._page_address = self.enter_context(server).address
+        self._add_receivers(cameras)
 
     def run(self) -> None:
         """Until every source has ended or `stop` is set. A page outlives its recordings."""
@@ -156,6 +162,10 @@ class Service(ExitStack):
 
     def _add_receivers(self, cameras: list[Camera]) -> None:
         receivers: list[Receiver] = []
+        if self._site.notify:
+            from scd_edge.service.receivers.notify import notifiers
+
+            receivers += notifiers(self._site.notify)
         if self._site.webhook:
             from scd_edge.service.receivers.webhook import Webhook
 
@@ -166,7 +176,8 @@ class Service(ExitStack):
             receivers.append(Mqtt(self._site.mqtt, self._site, cameras, sorted(self._failed)))
         if sys.stdout:  # a closed pipe ends a run that has nobody else to tell
             receivers.append(Printer(sys.stdout.fileno(), None if receivers else self._stop.set))
-        self._dispatcher = Dispatcher(receivers, cameras)
+        page = self._page_address and (self._site.web.url or self._page_address)
+        self._dispatcher = Dispatcher(receivers, cameras, page)
 
     def _note_failures(self) -> None:
         for camera in (loop.camera for loop in self.loops):

@@ -82,7 +82,7 @@ def _of_change(line: Line) -> str:
 def _of_sight(line: Line) -> str:
     state = BLINDNESS.get(line["state"], line["state"])
     if line["type"] == "end":
-        return f"the camera was {state} {_when(line, 'since')}, and is no longer"
+        return f"the camera was {state} from {_moment(line, 'since')} until {_moment(line, 'time')}"
     return f"the camera has been {state} since {_moment(line, 'since')}"
 
 

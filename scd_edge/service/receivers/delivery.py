@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from scd_edge.service.protocol import CameraHandle
-from scd_edge.service.store.outbox import Entry, Line
+from scd_edge.service.receivers.alert import Alert
+from scd_edge.service.store.outbox import Entry
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ class Receiver(Protocol):
 
     def open(self) -> None: ...
 
-    def deliver(self, line: Line) -> None:
+    def deliver(self, alert: Alert) -> None:
         """Return only when the other side has it. Each camera calls from a thread of its own."""
 
     def close(self) -> None: ...
@@ -50,9 +51,15 @@ class Receiver(Protocol):
 class Dispatcher:
     """A thread for each pair of camera and receiver, so that no pair waits for another."""
 
-    def __init__(self, receivers: Sequence[Receiver], cameras: Sequence[CameraHandle]) -> None:
+    def __init__(
+        self,
+        receivers: Sequence[Receiver],
+        cameras: Sequence[CameraHandle],
+        page: str | None = None,
+    ) -> None:
+        """`page` is the address with which links begin."""
         self._receivers = receivers
-        self._senders = [_Sender(each, camera) for each in receivers for camera in cameras]
+        self._senders = [_Sender(each, camera, page) for each in receivers for camera in cameras]
         self.has_failed = False
 
     def start(self) -> None:
@@ -83,9 +90,9 @@ class Dispatcher:
 
 
 class _Sender(threading.Thread):
-    def __init__(self, receiver: Receiver, camera: CameraHandle) -> None:
+    def __init__(self, receiver: Receiver, camera: CameraHandle, page: str | None) -> None:
         super().__init__(name=f"{receiver.name} for {camera.name}", daemon=True)
-        self._receiver = receiver
+        self._receiver, self._camera, self._page = receiver, camera, page
         self._wake, self._finishing = threading.Event(), threading.Event()
         self._outbox = camera.subscribe(receiver.name, self._wake)
         self._is_closed = self._receiver_has_closed = False
@@ -153,7 +160,7 @@ class _Sender(threading.Thread):
 
     def _try(self, entry: Entry) -> DeliveryError | None:
         try:
-            self._receiver.deliver(entry.line)
+            self._receiver.deliver(Alert(entry.line, self._camera, self._page))
         except DeliveryError as error:
             return error
         return None

@@ -18,12 +18,13 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from scd_edge.errors import ScdError
 from scd_edge.io.addresses import short_hash
-from scd_edge.monitor import Report
 from scd_edge.service.config import MqttSettings, Site, topic_name
-from scd_edge.service.protocol import CameraHandle, CameraStatus
+from scd_edge.service.protocol import CameraHandle
+from scd_edge.service.receivers.alert import Alert
 from scd_edge.service.receivers.delivery import DeliveryError
-from scd_edge.service.receivers.home_assistant import describe_device, zone_key
-from scd_edge.service.receivers.snapshot import Snapshot
+from scd_edge.service.receivers.home_assistant import describe_device
+from scd_edge.service.receivers.mqtt_messages import COMMANDS, for_people, obey, state_of
+from scd_edge.service.receivers.snapshot import PICTURES, Snapshot
 from scd_edge.service.store.outbox import Line
 
 log = logging.getLogger(__name__)
@@ -32,8 +33,6 @@ KEEPALIVE_S = 20
 CONNECT_WITHIN_S, ANSWER_WITHIN_S = 3.0, 10.0
 STATE_EVERY_S = 0.5
 HANG_UPS_ON_A_PICTURE = 2  # one may be chance
-COMMANDS = ("accept", "dismiss", "reset", "undo")
-TAMPERED = ("covered", "blurred", "moved", "frozen")
 
 
 class Mqtt:
@@ -59,7 +58,7 @@ class Mqtt:
         self._retained: dict[str, Any] = {}
         self._unanswered: dict[str, tuple[Line, paho.MQTTMessageInfo]] = {}
         self._snapshots = {
-            name: Snapshot(camera, partial(self._retain_snapshot, name))
+            name: {t: Snapshot(camera, t, partial(self._retain_picture, name, t)) for t in PICTURES}
             for name, camera in self._cameras.items()
         }
         self._masked_left_out = [
@@ -87,20 +86,17 @@ class Mqtt:
         self._client.connect_async(self._url.hostname or "", port, KEEPALIVE_S)
         self._client.loop_start()
         # A snapshot waits for its camera's disk, which no other camera must.
-        refreshes = [partial(self._refresh, snapshot) for snapshot in self._snapshots.values()]
+        refreshes = [partial(self._refresh, name) for name in self._cameras]
         for task in (self._publish_state, *refreshes):
             threading.Thread(target=self._repeat, args=(task,), name="mqtt", daemon=True).start()
 
-    def deliver(self, line: Line) -> None:
+    def deliver(self, alert: Alert) -> None:
         if not self._connected.wait(CONNECT_WITHIN_S):
             raise DeliveryError("there is no connection")
-        name = topic_name(line["camera"])
+        line, name = alert.line, topic_name(alert.camera.name)
         earlier, message = self._unanswered.pop(name, (None, None))
         if earlier is not line or not message:
-            # An old change that ends must not replace the newest one's picture.
-            if name in self._snapshots and line["type"] != "end":
-                self._snapshots[name].show(line["id"], self._connections)
-            message = self._client.publish(f"{self._topic}/events", json.dumps(line), qos=1)
+            message = self._announce(name, alert)
         try:
             message.wait_for_publish(ANSWER_WITHIN_S)
             if message.is_published():
@@ -114,13 +110,23 @@ class Mqtt:
     def close(self) -> None:
         self._closed.set()
         if self._connected.is_set():
-            for snapshot in self._snapshots.values():
-                self._refresh(snapshot)
+            for name in self._cameras:
+                self._refresh(name)
             self._publish_state()
             last = self._client.publish(self._available, "offline", qos=1, retain=True)
             with suppress(RuntimeError):
                 last.wait_for_publish(CONNECT_WITHIN_S)
         self._client.disconnect()
+
+    def _announce(self, name: str, alert: Alert) -> paho.MQTTMessageInfo:
+        """Pictures go first, so that whoever hears of an event finds them."""
+        snapshots, publish = self._snapshots[name], partial(self._client.publish, qos=1)
+        if alert.line["type"] != "end":  # an old change must not replace the newest one's
+            snapshots["snapshot"].show(alert.line, self._connections)
+        if alert.is_news:
+            has_picture = snapshots["picture"].show(alert.line, self._connections)
+            publish(f"{self._topic}/{name}/alert", json.dumps(for_people(alert, has_picture)))
+        return publish(f"{self._topic}/events", json.dumps(alert.to_dict()))
 
     def _on_connect(self, client: paho.Client, _: Any, __: Any, result: Any, ___: Any) -> None:
         if result.is_failure:
@@ -131,7 +137,7 @@ class Mqtt:
         if self._discovery:
             client.subscribe([(f"{self._discovery}/{t}", 0) for t in ("status", "device/+/config")])
         for name in self._masked_left_out:
-            self._retain_snapshot(name, b"")
+            self._clear_pictures(name)
         self._retained, self._complaint = {}, None
         self._connections += 1
         self._connected.set()
@@ -180,10 +186,7 @@ class Mqtt:
             return
         result: dict[str, Any] = {"command": command, "done": True}
         try:
-            if command in ("accept", "dismiss"):
-                getattr(camera, command)(None if payload in ("PRESS", "all") else payload)
-            else:
-                getattr(camera, command)()
+            obey(camera, command, payload)
         except ScdError as error:
             log.warning("mqtt: %s of %s failed: %s", command, camera.name, error)
             result |= {"done": False, "error": str(error)}
@@ -194,14 +197,19 @@ class Mqtt:
             if self._connected.is_set():
                 task()
 
-    def _refresh(self, snapshot: Snapshot) -> None:
-        snapshot.refresh(self._connections, self._hang_ups < HANG_UPS_ON_A_PICTURE)
+    def _refresh(self, name: str) -> None:
+        for snapshot in self._snapshots[name].values():
+            snapshot.refresh(self._connections, self._hang_ups < HANG_UPS_ON_A_PICTURE)
 
-    def _retain_snapshot(self, name: str, picture: bytes) -> None:
+    def _clear_pictures(self, name: str) -> None:
+        for topic in PICTURES:
+            self._retain_picture(name, topic, b"")
+
+    def _retain_picture(self, name: str, topic: str, picture: bytes) -> None:
         if picture:
             self._picture_sent_s = time.monotonic()
         # At QoS 1 paho would send it again after a break, by when it may lack a mask.
-        self._client.publish(f"{self._topic}/{name}/snapshot", picture, qos=0, retain=True)
+        self._client.publish(f"{self._topic}/{name}/{topic}", picture, qos=0, retain=True)
 
     def _publish_state(self) -> None:
         with self._lock:
@@ -211,9 +219,9 @@ class Mqtt:
                     if topic in self._retained:
                         self._remove_components(topic, self._retained[topic]["components"], device)
                     self._retain(topic, device)
-                self._retain(f"{self._topic}/{name}/state", _state(camera.status()))
+                self._retain(f"{self._topic}/{name}/state", state_of(camera.status()))
             for name in self._left_out:
-                self._retain(f"{self._topic}/{name}/state", _state(None))
+                self._retain(f"{self._topic}/{name}/state", state_of(None))
             # Last, so that a state left from the last run is never taken for this one's.
             if not self._closed.is_set():
                 self._retain(self._available, "online")
@@ -233,9 +241,9 @@ class Mqtt:
         return f"{self._discovery}/device/{self._device_id(name)}/config"
 
     def _device(self, name: str) -> dict[str, Any]:
-        camera, topic = self._cameras[name], f"{self._topic}/{name}"
-        zones = camera.status().areas.zones
-        return describe_device(self._device_id(name), camera.name, topic, self._topic, zones)
+        status, topic = self._cameras[name].status(), f"{self._topic}/{name}"
+        zones = {name: zone.title or name for name, zone in status.areas.zones.items()}
+        return describe_device(self._device_id(name), status.title, topic, self._topic, zones)
 
     def _remove_stale(self, topic: str, components: dict[str, Any]) -> None:
         """Take away what an earlier run of this box announced, and this one no longer has."""
@@ -247,8 +255,9 @@ class Mqtt:
             self._remove_components(topic, components, self._device(name))
             self._retained.pop(topic, None)
         elif name not in self._left_out:
-            for stale in (topic, state_topic, f"{self._topic}/{name}/snapshot"):
+            for stale in (topic, state_topic):
                 self._client.publish(stale, retain=True)
+            self._clear_pictures(name)
 
     def _remove_components(
         self, topic: str, earlier: dict[str, Any], device: dict[str, Any]
@@ -259,19 +268,3 @@ class Mqtt:
             # First, as it stops reading at a component that it is still updating.
             emptied = device | {"components": stubs | device["components"]}
             self._client.publish(topic, json.dumps(emptied))
-
-
-def _state(status: CameraStatus | None) -> dict[str, Any]:
-    """A camera that this run does not watch has no status. A stuck one's report is stale."""
-    report = status.report if status and status.working else Report(blindness="offline")
-    zones = sorted({zone for change in report.open for zone in change.zones})
-    return {
-        "status": report.status,
-        "sees": report.status in ("clear", "changed"),
-        "tampered": report.blindness in TAMPERED,
-        "changes": [change.id for change in report.open],
-        "zones": zones,
-        "zone_keys": [zone_key(zone) for zone in zones],
-        "store_failing": bool(status and status.store_failing),
-        "warnings": status.warnings if status else ["it is not being watched"],
-    }

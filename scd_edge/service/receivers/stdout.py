@@ -8,6 +8,7 @@ import select
 import threading
 from collections.abc import Callable
 
+from scd_edge.service.receivers.alert import Alert
 from scd_edge.service.receivers.delivery import ClosedError, DeliveryError
 from scd_edge.service.store.outbox import LATE_AFTER_S, Line
 from scd_edge.service.wording import elapsed
@@ -32,7 +33,8 @@ class Printer:
     def open(self) -> None:
         """It is open already."""
 
-    def deliver(self, line: Line) -> None:
+    def deliver(self, alert: Alert) -> None:
+        line = alert.line
         text = _in_words(line) if os.isatty(self._descriptor) else json.dumps(line)
         with self._lock:
             try:
@@ -68,7 +70,7 @@ def _in_words(line: Line) -> str:
         x0, y0, x1, y1 = line["box"]
         row = ("top", "middle", "bottom")[int(1.5 * (y0 + y1))]
         column = ("left", "centre", "right")[int(1.5 * (x0 + x1))]
-        verb = line.get("reason") or VERBS[line["type"]]
+        verb = "reminder" if line.get("reminder") else line.get("reason") or VERBS[line["type"]]
         zones = f" in {', '.join(map(repr, line['zones']))}" if line["zones"] else ""
         if line["type"] != "end" and line.get("label"):
             verb += f", {line['label']} {line['direction']}"

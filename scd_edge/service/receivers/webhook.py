@@ -11,8 +11,8 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import quote, unquote
 
 from scd_edge.service.config import WebhookSettings
+from scd_edge.service.receivers.alert import Alert, comparison
 from scd_edge.service.receivers.delivery import DeliveryError, RefusalError
-from scd_edge.service.store.outbox import Line
 
 ANSWER_WITHIN_S = 10.0
 # These speak of the request's body, which is all that differs from one event to the next.
@@ -30,6 +30,7 @@ class Webhook:
 
     def __init__(self, settings: WebhookSettings) -> None:
         self._url = url = settings.address()
+        self._with_picture = settings.picture
         self._path = (
             quote(url._replace(scheme="", netloc="", fragment="").geturl(), "%/?&=:+,;") or "/"
         )
@@ -43,7 +44,11 @@ class Webhook:
     def open(self) -> None:
         """Each event has a connection of its own."""
 
-    def deliver(self, line: Line) -> None:
+    def deliver(self, alert: Alert) -> None:
+        line = alert.to_dict()
+        if self._with_picture:
+            picture = comparison(alert.camera, alert.line)
+            line["picture"] = picture and base64.b64encode(picture).decode()
         status = self._post(json.dumps(line))
         if 200 <= status < 300:
             return

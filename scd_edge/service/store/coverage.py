@@ -4,11 +4,11 @@ import math
 
 from scd_edge.service.store.database import Database
 
-STORE_EVERY_S = 300.0
+STORE_EVERY_S = 600.0
 
 
 class Coverage:
-    """The end of the last span is stored every few minutes, and at a stop."""
+    """The end of the last span is stored every ten minutes, and when `store` is called."""
 
     def __init__(self, database: Database, longest_gap_s: float) -> None:
         self._database, self._longest_gap_s = database, longest_gap_s

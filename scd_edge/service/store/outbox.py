@@ -88,6 +88,13 @@ class Outbox:
         with self._lock:
             return [entry for entry in self._aside.values() if not entry.is_repeat]
 
+    def wants(self, line: Line) -> bool:
+        """A live camera's reminders must not pile up for a receiver that is down."""
+        if not line.get("reminder") or self._limit == math.inf:
+            return True
+        with self._lock:
+            return all(entry.event != line["id"] for entry in self._waiting.values())
+
     def statement(self, id_: str, line: Line) -> Statement:
         query = "INSERT INTO outbox (id, receiver, line) VALUES (?, ?, ?)"
         return query, [id_, self._receiver, json.dumps(line)]

@@ -21,8 +21,11 @@ BYTES_UP_TO = """
     SELECT (
         SELECT total(length(codes)) FROM moments JOIN codes ON moment = number WHERE watched_s <= ?
     ) + (
-        SELECT total(length(before) + length(after)) FROM events JOIN pictures ON event = id
-        WHERE ended NOT NULL AND watched_s <= ?
+        SELECT total(size) FROM events JOIN (
+            SELECT event, length(before) + length(after) AS size FROM pictures
+            UNION ALL SELECT event, length(picture) FROM end_pictures
+            UNION ALL SELECT event, length(clip) FROM clips
+        ) ON event = id WHERE ended NOT NULL AND watched_s <= ?
     )
 """
 

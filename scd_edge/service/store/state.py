@@ -18,14 +18,25 @@ from scd_edge.service.store.schema import Facts
 MAX_UNDO = 5
 # The areas are kept in a plain file too, so that a lost store uncovers no privacy mask.
 SPARE_FILE, SPARE_FACTS = "areas.json", {"areas", "erased"}
+# However a change goes on, the picture from before it stays.
+KEEP_PICTURES = """
+    INSERT INTO pictures VALUES (?, ?, ?) ON CONFLICT (event) DO UPDATE SET after = excluded.after
+"""
+KEEP_END_PICTURE = "INSERT OR REPLACE INTO end_pictures VALUES (?, ?)"
+KEEP_CLIP = "INSERT OR REPLACE INTO clips SELECT id, ?, ? FROM events WHERE id = ?"
 
 
 @dataclass(frozen=True)
 class StoredEvent:
-    line: Line  # the last that was announced
+    line: Line  # its last; one that has "held" is sent to nobody
     cells: bytes | None
     since: float  # Unix times, even for a recording
     ended: float | None = None
+
+    @property
+    def told_at(self) -> float:
+        """The Unix time of its line."""
+        return self.since + self.line["time"] - self.line["since"]
 
 
 @dataclass(frozen=True)
@@ -68,9 +79,10 @@ class State:
             *(e for e in ended[::-1] if e.line["id"] not in self.open),
         ]
 
-    def picture(self, event_id: str, which: Literal["before", "after"]) -> bytes | None:
+    def picture(self, event_id: str, which: Literal["before", "after", "end"]) -> bytes | None:
+        place = ("picture", "end_pictures") if which == "end" else (which, "pictures")
         with suppress(StoreError):  # an event must go out even without its picture
-            for (content,) in self.database.select(which, "pictures", "WHERE event = ?", event_id):
+            for (content,) in self.database.select(*place, "WHERE event = ?", event_id):
                 return content
         return None
 
@@ -84,16 +96,18 @@ class State:
         pictures: dict[str, tuple[bytes, bytes]] | None = None,
         background: bytes | Literal["forget"] | None = None,
         undos: list[Undo] | None = None,
+        end_pictures: dict[str, bytes] | None = None,
     ) -> None:
         """Store all of this or none of it, and only then let the events' lines go out."""
         statements, offers = self._fact_statements({"watched_s", "watched_until"}), []
         for event in events:
             statements.append(self._note(event))
-            for outbox in self.outboxes.values():
-                offers.append((outbox, uuid.uuid4().hex, event.line))
-                statements.append(outbox.statement(*offers[-1][1:]))
-        for id_, both in (pictures or {}).items():
-            statements.append(("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?)", [id_, *both]))
+            for outbox in () if "held" in event.line else self.outboxes.values():
+                if outbox.wants(event.line):
+                    offers.append((outbox, uuid.uuid4().hex, event.line))
+                    statements.append(outbox.statement(*offers[-1][1:]))
+        statements += [(KEEP_PICTURES, [id_, *both]) for id_, both in (pictures or {}).items()]
+        statements += [(KEEP_END_PICTURE, row) for row in (end_pictures or {}).items()]
         if background is not None:
             self.background = None if isinstance(background, str) else background
             statements += [
@@ -121,6 +135,10 @@ class State:
     def commit_armed(self, armed: bool) -> None:
         self.facts.armed = armed
         self.database.write(self._fact_statements({"armed"}), key="armed")
+
+    def commit_clips(self, clips: dict[tuple[str, str], bytes]) -> None:
+        if clips:
+            self.database.write([(KEEP_CLIP, [which, c, id_]) for (id_, which), c in clips.items()])
 
     def commit_stock(self, stock: str | None) -> None:
         self.facts.stock = stock
