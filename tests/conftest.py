@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from commands import succeed
 from media import save_image
-from servers import HttpPeer, Run, program
+from servers import HttpPeer, Listener, Run, mosquitto, program
 
 from scd_edge import Detector
 from scd_edge.inference.catalogue import exports_folder
@@ -120,6 +120,17 @@ def peer():
     """An HTTP camera and webhook."""
     server = HttpPeer()
     yield server
+    server.stop()
+
+
+@pytest.fixture
+def broker(tmp_path):
+    server, listeners = mosquitto(tmp_path), []
+    server.listen = lambda: listeners.append(Listener(server.port)) or listeners[-1]
+    yield server
+    for listener in listeners:
+        listener.client.disconnect()
+        listener.client.loop_stop()
     server.stop()
 
 

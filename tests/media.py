@@ -1,5 +1,6 @@
 """Files that the tests make for themselves, and what is known about them."""
 
+import io
 from fractions import Fraction
 
 import av
@@ -51,6 +52,11 @@ def save_image(pixels, path, **options):
 def save_labelled_pair(folder, name, before, after, mask):
     for part, pixels in (("t0", before), ("t1", after), ("mask", mask)):
         save_image(pixels, folder / part / f"{name}.png")
+
+
+def clip_frames(content):
+    with av.open(io.BytesIO(content)) as clip:
+        return [frame.to_ndarray(format="rgb24") for frame in clip.decode(video=0)]
 
 
 def demo_frames(length_s=12, fps=5):

@@ -23,6 +23,7 @@ import numpy as np
 import pytest
 from commands import command_line
 from media import BOX_WINDOW
+from paho.mqtt import client as paho
 from PIL import Image
 
 from scd_edge.io.sources.demo import DemoScene
@@ -177,6 +178,58 @@ def mosquitto(folder, certificate=None, login=None, settings=()):
     return Daemon([program("mosquitto"), "-c", config], port)
 
 
+class Listener:
+    def __init__(self, port):
+        self.messages = []
+        self.client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        self.client.on_message = lambda _, __, message: self.messages.append(message)
+        self.client.on_connect = lambda client, *_: client.subscribe("#", qos=1)
+        self.client.connect("127.0.0.1", port)
+        self.client.loop_start()
+
+    def on(self, ending):
+        return [message.payload for message in self.messages if message.topic.endswith(ending)]
+
+    def last(self, ending):
+        return (self.on(ending) or [None])[-1]
+
+    def events(self):
+        """As stdout has them."""
+        lines = map(json.loads, self.on("/events"))
+        return [{key: line[key] for key in line.keys() - {"text", "url"}} for line in lines]
+
+
+def write_site(broker, cameras):
+    mqtt = {"url": f"mqtt://127.0.0.1:{broker.port}"}
+    site = {"name": "box", "defaults": {"dwell": 1}, "web": {"listen": "0"}, "mqtt": mqtt}
+    Path("site.yaml").write_text(json.dumps(site | {"cameras": cameras}))
+    return "--config", "site.yaml"
+
+
+class Ntfy(Daemon):
+    topic = "a-secret-topic"
+
+    def __init__(self, folder, takes_pictures=True):
+        port, config = free_port(), Path(folder) / "ntfy.yml"
+        self._url = f"http://127.0.0.1:{port}"
+        self.address = f"ntfy://127.0.0.1:{port}/{self.topic}?mode=private"
+        settings = {"listen-http": f"127.0.0.1:{port}", "base-url": self._url}
+        settings["visitor-request-limit-exempt-hosts"] = "127.0.0.1"
+        if takes_pictures:
+            settings["attachment-cache-dir"] = str(Path(folder) / "attachments")
+        config.write_text(json.dumps(settings))
+        super().__init__([program("ntfy"), "serve", "--config", config], port)
+
+    def messages(self):
+        time.sleep(0.2)
+        with _opener.open(f"{self._url}/{self.topic}/json?poll=1") as response:
+            return list(map(json.loads, response))
+
+    def picture(self, message):
+        with _opener.open(message["attachment"]["url"]) as response:
+            return response.read()
+
+
 def mediamtx(folder, reader_password=None, certificate=None, tls_port=None):
     port, config = free_port(), Path(folder) / "mediamtx.yml"
     reader = {"user": "viewer", "pass": reader_password} if reader_password else {"user": "any"}
@@ -242,9 +295,8 @@ class Run:
     def __init__(self, *arguments, command=None, token=None):
         self.lines, self.log, self._token = [], [], token
         command = [*(command or command_line("scd-run")), *map(str, arguments)]
-        self.process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-        )
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        self.process = subprocess.Popen(command, text=True, **pipes)
         self._readers = [
             threading.Thread(target=self._collect, args=pipe, daemon=True)
             for pipe in (
@@ -336,6 +388,7 @@ class Run:
 
     def _ended(self):
         status = self.process.wait(30)
+        self.process.stdin.close()
         for reader in self._readers:
             reader.join()
         return status

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 from servers import wait_until
 
+from scd_edge.monitor.settings import Areas
 from scd_edge.service.config import WebhookSettings
 from scd_edge.service.receivers import delivery, webhook
 from scd_edge.service.store import outbox as outbox_module
@@ -18,6 +19,8 @@ from scd_edge.service.store.database import Database
 from scd_edge.service.store.state import State, StoredEvent
 
 pytestmark = pytest.mark.quick
+
+STATUS = SimpleNamespace(title="Yard", areas=Areas())
 
 
 def announce(state, *texts, camera="yard"):
@@ -37,7 +40,11 @@ class Site:
     def __init__(self, url, folder=None):
         self.yard, self.shed = State(Database(folder)), State(Database(None))
         cameras = [
-            SimpleNamespace(name=name, subscribe=partial(state.add_receiver, bounded=True))
+            SimpleNamespace(
+                name=name,
+                subscribe=partial(state.add_receiver, bounded=True),
+                status=lambda: STATUS,
+            )
             for name, state in (("yard", self.yard), ("shed", self.shed))
         ]
         self.dispatcher = delivery.Dispatcher([webhook.Webhook(WebhookSettings(url=url))], cameras)
@@ -118,7 +125,7 @@ def test_an_answer_that_comes_a_byte_at_a_time_is_cut_off(monkeypatch):
         hook = webhook.Webhook(WebhookSettings(url=f"http://127.0.0.1:{listener.getsockname()[1]}"))
         started_s = time.monotonic()
         with pytest.raises(delivery.DeliveryError, match="no answer in"):
-            hook.deliver({})
+            hook.deliver(SimpleNamespace(to_dict=dict))
         assert time.monotonic() - started_s < 5
 
 
@@ -141,6 +148,16 @@ def test_only_a_live_cameras_outbox_drops_lines_and_it_says_so(monkeypatch, capl
     assert (outbox.dropped, "up to event a" in caplog.text) == (5 - len(kept), live)
     for each in (outbox, state.add_receiver("webhook", threading.Event(), bounded=live)):
         assert "".join(entry.event for entry in each.first_of_each_event()) == kept
+
+
+def test_reminders_do_not_pile_up_for_a_receiver_that_is_down():
+    state = State(Database(None))
+    up, down = (state.add_receiver(name, threading.Event(), True) for name in ("up", "down"))
+    announce(state, "a new")
+    for _ in range(3):
+        up.delivered(up.first())
+        state.commit([StoredEvent(state.open["a"].line | {"reminder": True}, None, 0)])
+    assert (len(up), len(down), "reminder" in down.first().line) == (1, 1, False)
 
 
 @pytest.mark.parametrize("seed", range(20))

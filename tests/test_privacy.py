@@ -3,12 +3,13 @@
 import re
 import sqlite3
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import av
 import numpy as np
-from media import drawn_place
-from time_lapse import STATE, STORE, Recording, ask, outcomes
+from media import clip_frames, drawn_place
+from time_lapse import STATE, STORE, Recording, ask, outcomes, stored
 
 from scd_edge.monitor.packing import from_jpeg, to_jpeg, unpack_background
 
@@ -17,7 +18,8 @@ SECRET_COLOUR = (255, 0, 255)
 
 
 def paint_secret(image):
-    image[40:140, 68:188] = SECRET_COLOUR
+    x0, y0, x1, y1 = np.array([68, 40, 188, 140]) * len(image) // 360
+    image[y0:y1, x0:x1] = SECRET_COLOUR
     return image
 
 
@@ -26,15 +28,20 @@ def shows_secret(picture):
 
 
 def stored_blobs():
-    with closing(sqlite3.connect(STORE)) as store:
-        pictures = [c for row in store.execute("SELECT before, after FROM pictures") for c in row]
-        return pictures, [content for (content,) in store.execute("SELECT content FROM memories")]
+    """JPEGs, references and clips."""
+    queries = [
+        "SELECT before FROM pictures UNION ALL SELECT after FROM pictures "
+        "UNION ALL SELECT picture FROM end_pictures",
+        "SELECT content FROM memories",
+        "SELECT clip FROM clips",
+    ]
+    return [[content for (content,) in stored(query)] for query in queries]
 
 
 def stored_pictures():
-    pictures, backgrounds = stored_blobs()
-    references = (unpack_background(content).pictures for content in backgrounds)
-    return [*map(from_jpeg, pictures), *(picture for some in references for picture in some)]
+    pictures, backgrounds, clips = stored_blobs()
+    references = (look.picture for each in backgrounds for look in unpack_background(each).looks)
+    return [*map(from_jpeg, pictures), *references, *chain(*map(clip_frames, clips))]
 
 
 def leftovers(blobs):
@@ -49,7 +56,8 @@ def test_a_mask_is_black_in_all_that_is_stored_or_sent(watch_yard, peer):
     # The run gives this camera another source, which must not cost it its mask.
     Path("site.yaml").write_text(f"cameras: {{yard: {{source: demo, privacy: ['{MASK}']}}}}")
     # The box comes with a nudge.
-    peer.yard.alter = lambda image: np.roll(paint_secret(image), 16 * peer.yard.box, axis=1)
+    peer.yard.size = (960, 540)  # so that event pictures are finer than the model's
+    peer.yard.alter = lambda image: np.roll(paint_secret(image), 24 * peer.yard.box, axis=1)
     run = watch_yard("--config", "site.yaml", *STATE, "--save-video", "seen.mp4").shows("clear")
     peer.yard.box = True
     run.told("new change")
@@ -58,7 +66,7 @@ def test_a_mask_is_black_in_all_that_is_stored_or_sent(watch_yard, peer):
     pictures += stored_pictures()
     with av.open("seen.mp4") as video:
         pictures += [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
-    assert len(pictures) > 20
+    assert len(pictures) > 20 and stored_blobs()[2]
     assert not any(map(shows_secret, pictures))
 
 
@@ -66,8 +74,8 @@ def test_a_mask_in_the_config_file_erases_the_past():
     record = Recording()
     record("...##..##", alter=paint_secret)
     record("###", "--reset", alter=paint_secret)  # which keeps the references for an undo
-    pictures, backgrounds = stored_blobs()
-    assert (len(pictures), len(backgrounds)) == (4, 2)
+    pictures, backgrounds, _ = stored_blobs()
+    assert (len(pictures), len(backgrounds)) == (5, 2)
     assert all(map(shows_secret, stored_pictures()))
     pictures.append(to_jpeg(paint_secret(drawn_place(0))))
     with closing(sqlite3.connect(STORE)) as store:  # as 0.4.0 would leave a dropped picture
@@ -96,10 +104,12 @@ def test_a_drawn_mask_erases_at_once_and_outlasts_a_lost_store(watch_yard, peer)
     run = watch_yard(*STATE).shows("clear")
     peer.yard.box = True
     run.told("new change")
-    pictures, backgrounds = stored_blobs()
+    pictures, backgrounds, (clip,) = run.until(lambda: stored_blobs()[2] and stored_blobs())
+    assert all(map(shows_secret, clip_frames(clip)))
     run.press("yard/areas", "PUT", {"privacy": [MASK]})
     run.kill()
-    assert leftovers(pictures + backgrounds) == 0
+    assert leftovers([*pictures, *backgrounds, clip[1000:]]) == 0  # its header is as it was
+    assert len(clip_frames(*stored_blobs()[2])) == len(clip_frames(clip))
     assert not any(map(shows_secret, stored_pictures()))
     assert outcomes() == ["open"]
 

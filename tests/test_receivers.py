@@ -13,47 +13,10 @@ from commands import patched_run
 from jinja2 import Template
 from paho.mqtt import client as paho
 from playwright.sync_api import expect
-from servers import mosquitto, self_signed, story, wait_until
+from servers import Listener, mosquitto, self_signed, story, wait_until, write_site
 
 from scd_edge.service.config import MqttSettings, Site
 from scd_edge.service.receivers.mqtt import Mqtt
-
-
-class Listener:
-    def __init__(self, port):
-        self.messages = []
-        self.client = paho.Client(paho.CallbackAPIVersion.VERSION2)
-        self.client.on_message = lambda _, __, message: self.messages.append(message)
-        self.client.on_connect = lambda client, *_: client.subscribe("#", qos=1)
-        self.client.connect("127.0.0.1", port)
-        self.client.loop_start()
-
-    def on(self, ending):
-        return [message.payload for message in self.messages if message.topic.endswith(ending)]
-
-    def last(self, ending):
-        return (self.on(ending) or [None])[-1]
-
-    def events(self):
-        return list(map(json.loads, self.on("/events")))
-
-
-@pytest.fixture
-def broker(tmp_path):
-    server, listeners = mosquitto(tmp_path), []
-    server.listen = lambda: listeners.append(Listener(server.port)) or listeners[-1]
-    yield server
-    for listener in listeners:
-        listener.client.disconnect()
-        listener.client.loop_stop()
-    server.stop()
-
-
-def write_site(broker, cameras):
-    mqtt = {"url": f"mqtt://127.0.0.1:{broker.port}"}
-    site = {"name": "box", "defaults": {"dwell": 1}, "web": {"listen": "0"}, "mqtt": mqtt}
-    Path("site.yaml").write_text(json.dumps(site | {"cameras": cameras}))
-    return "--config", "site.yaml"
 
 
 def test_home_assistant_finds_a_camera_and_presses_its_buttons(start, peer, broker):

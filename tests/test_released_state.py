@@ -1,13 +1,17 @@
 """A camera's state that release 0.4.0 itself wrote. released/0.4.0/README.md says how."""
 
+import resource
 import shutil
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from commands import json_lines
 from servers import story
-from time_lapse import STATE, ask, hour, watch
+from time_lapse import STATE, STORE, ask, hour, stored, watch
+
+from scd_edge.service.store.database import Database
 
 RELEASED = Path(__file__).parent / "released/0.4.0"
 ACCEPTED, OPEN = "5cfefc206f10", "6e7f8ab6b7b8"
@@ -38,6 +42,24 @@ def test_its_history_gives_the_answers_that_it_gave():
     assert [(hour(s["first_changed"]), s["share"]) for s in ask()] == [(3, 0.156), (8, 0.156)]
     (found,) = ask("--between", "2026-03-01T01:00", "2026-03-01T04:00", *MIDDLE)
     assert found["area"] == pytest.approx(0.15039, abs=0.01)
+
+
+def test_its_upgrade_waits_for_room_and_keeps_every_row():
+    tables = ("facts", "memories", "events", "pictures", "outbox", "moments", "codes")
+    before = [stored(f"SELECT * FROM {table}") for table in tables]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        database = Database(STORE.parent)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with closing(database):
+        assert (database.failing, stored("PRAGMA user_version")) == (True, [(1,)])
+    with closing(Database(STORE.parent)) as database:
+        assert (database.recoveries, stored("PRAGMA user_version")) == ([], [(2,)])
+    assert [stored(f"SELECT * FROM {table}") for table in tables] == before
+    hours = stored("SELECT began % 86400 / 3600, ended % 86400 / 3600 FROM watched")
+    assert hours == [(2, 4), (7, 10)]  # each of its two runs, from its first moment to its last
 
 
 def test_its_open_event_goes_on_under_the_present_model():

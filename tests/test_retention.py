@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from commands import json_lines, new_changes, patched_run
 from servers import story
-from time_lapse import STATE, STORE, Recording, ask, outcomes
+from time_lapse import STATE, STORE, Recording, ask, outcomes, stored
 
 pytestmark = pytest.mark.quick
 
@@ -41,6 +41,8 @@ def test_the_oldest_goes_but_no_reference_or_open_event(record, limit, kept, cau
     with closing(sqlite3.connect(STORE)) as store:
         assert store.execute("SELECT count(*) FROM pictures").fetchone() == (len(kept),)
     assert len(outcomes()) == len(kept)
+    ((began, ended),) = stored("SELECT began, ended FROM watched")  # both runs, with no gap
+    assert (ended - began) / 86400 == pytest.approx(24, abs=0.1)
 
 
 def test_a_disk_that_someone_else_fills_costs_only_what_helps(record):

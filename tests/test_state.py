@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import command_line, json_lines, patched_run, refusal, succeed
+from media import BOX, save_image
 from servers import story, wait_until
-from time_lapse import STATE, STORE
+from time_lapse import STATE, STORE, Recording, picture
 
 
 def stored_events():
@@ -37,6 +38,28 @@ def test_an_open_event_and_its_reference_outlast_a_restart(watch_yard, peer):
     assert [third.lines[-1][key] for key in ("id", "since")] == [
         first.lines[0][key] for key in ("id", "since")
     ]
+
+
+def test_a_change_is_reported_though_no_run_lasts_for_the_dwell(watch_yard, peer):
+    """The runs are stopped and killed in turn. Each watches for 2 s or so."""
+    watch_yard(*STATE).shows("clear").stop()
+    peer.yard.box = True
+    for number in range(8):
+        run = watch_yard(*STATE, "--dwell", 7)
+        run.watch_for(11)
+        (run.kill if number % 2 else run.stop)()
+        if run.lines:
+            break
+    assert (run.story, number > 0) == (["new change"], True)
+
+
+def test_what_differs_from_a_reference_photo_is_reported_once():
+    photo = "--reference", save_image(picture("."), Path("clear.png"))
+    record = Recording()
+    (line,) = json_lines(record("###", *photo))
+    assert (line["direction"], line["box"]) == ("appeared", pytest.approx(BOX, abs=0.03))
+    (end,) = json_lines(record("##..", *photo))
+    assert (end["id"], end["reason"]) == (line["id"], "restored")
 
 
 def test_accept_reset_and_undo(watch_yard, peer):

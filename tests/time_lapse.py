@@ -1,6 +1,8 @@
 """Dated folders of the drawn yard, a run of `scd-run` on them, and questions to its history."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -51,6 +53,11 @@ class Recording:
         result = watch(*options)
         assert result.returncode == 0, result.stderr
         return result
+
+
+def stored(query):
+    with closing(sqlite3.connect(STORE)) as store:
+        return store.execute(query).fetchall()
 
 
 def ask(*question):

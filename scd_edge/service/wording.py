@@ -87,7 +87,8 @@ def _of_sight(line: Line) -> str:
 
 
 def _when(line: Line, key: str) -> str:
-    return f"at {_moment(line, key)}" if line[key] >= 0 else "in an earlier run"
+    is_known = f"{key}_iso" in line or line[key] >= 0
+    return f"{'at' if is_known else 'in'} {_moment(line, key)}"
 
 
 def _moment(line: Line, key: str) -> str:
