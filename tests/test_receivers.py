@@ -90,7 +90,7 @@ def test_cameras_and_zones_that_are_gone_leave_home_assistant(start, peer, broke
         configs = map(json.loads, filter(None, heard.on("/config")))
         return [p for c in configs for p in c["components"].values() if list(p) == ["platform"]]
 
-    assert wait_until(stubs) == [{"platform": "binary_sensor"}]
+    assert sorted(stub["platform"] for stub in wait_until(stubs)) == ["binary_sensor", "sensor"]
     (removed,) = (m.topic for m in heard.messages if not m.payload and "config" in m.topic)
     assert "shed" in removed
 

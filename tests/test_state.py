@@ -40,6 +40,14 @@ def test_an_open_event_and_its_reference_outlast_a_restart(watch_yard, peer):
     ]
 
 
+def test_a_change_that_went_after_a_kill_ends():
+    record = Recording()
+    record("...##")
+    with closing(sqlite3.connect(STORE)) as store, store:  # which only a stop stores
+        store.execute("DELETE FROM facts WHERE name = 'timers'")
+    assert story(json_lines(record("..."))) == ["end restored"]
+
+
 def test_a_change_is_reported_though_no_run_lasts_for_the_dwell(watch_yard, peer):
     """The runs are stopped and killed in turn. Each watches for 2 s or so."""
     watch_yard(*STATE).shows("clear").stop()

@@ -87,7 +87,12 @@ class _CameraLine(_Line):
 
 
 def _readable_by(read: Callable[[Any], Any]) -> AfterValidator:
-    return AfterValidator(lambda value: value is None or read(value) is None)
+    def checked(value: Any) -> Any:
+        if value is not None:
+            read(value)
+        return value
+
+    return AfterValidator(checked)
 
 
 # Not pydantic's own JSON, which refuses the escapes that stand for a file name's odd bytes.
