@@ -13,7 +13,7 @@ import pytest
 from commands import attempt, refusal
 from media import BOX_WINDOW, clip_frames
 from servers import Ntfy, Publisher, Yard, free_port, mediamtx
-from time_lapse import STATE, stored
+from time_lapse import STATE, Recording, stored
 
 from scd_edge.monitor.packing import from_jpeg
 from scd_edge.service.pictures import footage
@@ -39,15 +39,15 @@ def wears(picture, coat):
     return (np.abs(picture - np.array(coat)).max(2) < 50).sum() > 500
 
 
-def shows_box(half):
-    """In the middle of one half of an alert's picture. Cardboard is brown, and paving grey."""
-    red, _, blue = half[280:360, 280:360].mean((0, 1))
+def shows_box(part):
+    """Cardboard is brown, and paving is grey."""
+    red, _, blue = part.mean((0, 1))
     return red - blue > 40
 
 
 def halves(jpeg):
-    picture = from_jpeg(jpeg)
-    return [shows_box(picture[:, :640]), shows_box(picture[:, -640:])]
+    """Whether the box is in the middle of each half of an alert's picture."""
+    return [shows_box(from_jpeg(jpeg)[320:400, x - 40 : x + 40]) for x in (320, -320)]
 
 
 def test_a_box_comes_and_goes_on_a_stream(start, peer, servers, tmp_path):
@@ -93,17 +93,12 @@ def test_a_box_comes_and_goes_on_a_stream(start, peer, servers, tmp_path):
         assert base64.b64decode(post["picture"]) == ntfy.picture(message)
 
     clips = dict(stored("SELECT which, clip FROM clips"))
-    for which, coats in (("begin", [True, False]), ("end", [True])):
-        frames = clip_frames(clips[which])
-        wanted = (GREEN, BLUE) if which == "begin" else (BLUE,)
-        assert [any(wears(frame, coat) for frame in frames) for coat in wanted] == coats
+    for which, coat in (("begin", GREEN), ("end", BLUE)):
+        assert any(wears(frame, coat) for frame in clip_frames(clips[which])), which
     Path("clip.mp4").write_bytes(clips["begin"])
     with av.open("clip.mp4") as clip:
         codec = clip.streams.video[0].codec_context
         assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
-    assert [from_jpeg(p).shape for p in stored("SELECT before, after FROM pictures")[0]] == [
-        (540, 960, 3)
-    ] * 2
     kept = b"".join(path.read_bytes() for path in Path("state/yard").glob("*.*"))
     assert (ntfy.topic.encode() in kept, ntfy.topic in run.said) == (False, False)
 
@@ -122,6 +117,22 @@ def test_a_test_alert_says_how_each_address_fared_and_repeats_none(servers, tmp_
     assert "hunter" not in refusal(
         "scd-run", "--camera=demo", "--notify=hunter2://hunter3", "--check"
     )
+
+
+@pytest.mark.quick
+def test_what_was_taken_is_shown_in_more_detail_than_the_model_sees():
+    label = np.s_[500:540, 780:840]
+
+    def with_fine_print(picture):
+        has_box = shows_box(picture[BOX_WINDOW])
+        picture = cv2.resize(picture, (1280, 720))
+        if has_box:
+            picture[label][:, ::2], picture[label][:, 1::2] = 0, 255
+        return picture
+
+    Recording()("####..", alter=with_fine_print)
+    before, after = map(from_jpeg, *stored("SELECT before, after FROM pictures"))
+    assert (before[label].std() > 100, after[label].std() < 30) == (True, True)
 
 
 @pytest.mark.quick

@@ -144,11 +144,13 @@ def test_a_mask_reaches_a_broker_that_was_away_and_commands_say_how_they_went(st
     run.told("new change")
     run.until(lambda: run.metric("events_waiting") == 0)
     broker.stop()
-    run.press("yard/areas", "PUT", {"privacy": [[[0, 0], [0.3, 0], [0.3, 1], [0, 1]]]})
+    run.press("yard/areas", "PUT", {"privacy": [[[0, 0], [0.48, 0], [0.48, 1], [0, 1]]]})
     broker.start()
     heard = broker.listen()
     content = np.frombuffer(run.until(lambda: heard.last("/snapshot")), np.uint8)
     assert cv2.imdecode(content, cv2.IMREAD_GRAYSCALE)[:, :100].max() < 5
+    content = np.frombuffer(run.until(lambda: heard.last("/picture")), np.uint8)
+    assert cv2.imdecode(content, cv2.IMREAD_GRAYSCALE)[100:, :50].max() < 5
 
     device = json.loads(wait_until(lambda: heard.last("/config")))
 

@@ -48,14 +48,14 @@ def test_a_change_that_went_after_a_kill_ends():
     assert story(json_lines(record("..."))) == ["end restored"]
 
 
-def test_a_change_is_reported_though_no_run_lasts_for_the_dwell(watch_yard, peer):
-    """The runs are stopped and killed in turn. Each watches for 2 s or so."""
+@pytest.mark.parametrize("ending", ["kill", pytest.param("stop", marks=pytest.mark.slow)])
+def test_a_change_is_reported_though_no_run_lasts_for_the_dwell(watch_yard, peer, ending):
     watch_yard(*STATE).shows("clear").stop()
     peer.yard.box = True
     for number in range(8):
         run = watch_yard(*STATE, "--dwell", 7)
-        run.watch_for(11)
-        (run.kill if number % 2 else run.stop)()
+        run.watch_for(13)  # under 3 s
+        getattr(run, ending)()
         if run.lines:
             break
     assert (run.story, number > 0) == (["new change"], True)

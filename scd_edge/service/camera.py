@@ -80,6 +80,8 @@ class Camera:
                 self.monitor.apply_timers(state.facts.timers, self.source.origin_s)
                 if self.source.live:
                     self.monitor.pause()
+            if not state.facts.armed:
+                log.warning("%s is disarmed, so it sends nothing until it is armed", self.name)
             self._started.set()
             if reset:
                 self._reset()

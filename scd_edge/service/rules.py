@@ -43,8 +43,9 @@ class Rules:
         if not self._state.facts.armed:
             return []
         zones, own, intervals = self._monitor.settings.zones, self._own, []
-        places: list[AlertRules] = [zones[name] for name in line.get("zones", ()) if name in zones]
-        for place in places or [own]:
+        # A camera that cannot see matters in each of its zones.
+        places: list[AlertRules] = [zones[n] for n in line.get("zones", zones) if n in zones]
+        for place in places if places and line["kind"] == "change" else [own, *places]:
             hours = place.hours or own.hours
             if not (hours and self._dated) or is_within(hours, datetime.fromtimestamp(date)):
                 every_s = own.remind_every if place.remind_every is None else place.remind_every
