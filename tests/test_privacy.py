@@ -12,6 +12,8 @@ from media import clip_frames, drawn_place
 from time_lapse import STATE, STORE, Recording, ask, outcomes, stored
 
 from scd_edge.monitor.packing import from_jpeg, to_jpeg, unpack_background
+from scd_edge.monitor.settings import Areas
+from scd_edge.service.pictures.clips import redacted_clip, to_clip
 
 MASK = "0.1,0.1, 0.3,0.1, 0.3,0.4, 0.1,0.4"
 SECRET_COLOUR = (255, 0, 255)
@@ -68,6 +70,13 @@ def test_a_mask_is_black_in_all_that_is_stored_or_sent(watch_yard, peer):
         pictures += [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
     assert len(pictures) > 20 and stored_blobs()[2]
     assert not any(map(shows_secret, pictures))
+
+
+def test_a_damaged_clip_is_never_passed_as_masked():
+    clip, masks = to_clip([(0, drawn_place(0)), (1, drawn_place(1))]), Areas(privacy=[MASK])
+    assert len(clip_frames(redacted_clip(clip, masks))) == 2
+    for damaged in (b"", clip[:-300], clip.replace(b"stsz", b"stsy")):
+        assert redacted_clip(damaged, masks) is None
 
 
 def test_a_mask_in_the_config_file_erases_the_past():

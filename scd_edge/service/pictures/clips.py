@@ -1,7 +1,9 @@
 """Short H.264 clips that browsers play."""
 
 import io
+import struct
 import threading
+import zlib
 from collections.abc import Iterable
 from fractions import Fraction
 
@@ -15,6 +17,7 @@ from scd_edge.monitor.settings import Areas
 MILLISECONDS = Fraction(1, 1000)
 # With no frames in hand, the encoder needs little memory.
 OPTIONS = {"preset": "veryfast", "tune": "zerolatency", "crf": "26", "threads": "1"}
+SEAL = struct.Struct(">I4sI")
 # A light that goes out can raise an event in every camera at once.
 _one_at_a_time = threading.Lock()
 
@@ -32,7 +35,7 @@ def to_clip(frames: Iterable[tuple[float, np.ndarray]]) -> bytes:
             fitted = resize(rgb, (codec.width, codec.height))
             container.mux(stream.encode(video_frame(fitted, time_s)))
         container.mux(stream.encode(None))
-    return content.getvalue()
+    return content.getvalue() + _seal(content.getvalue())
 
 
 def even_size(rgb: np.ndarray) -> tuple[int, int]:
@@ -49,9 +52,13 @@ def video_frame(rgb: np.ndarray, time_s: float) -> av.VideoFrame:
 
 def redacted_clip(content: bytes, areas: Areas) -> bytes | None:
     """None for one that is damaged, and so cannot be vouched for."""
-    try:
-        with av.open(io.BytesIO(content), "r", "mp4") as clip:
-            frames = ((f.time or 0, f.to_ndarray(format="rgb24")) for f in clip.decode(video=0))
-            return to_clip((time_s, redacted(rgb, areas)) for time_s, rgb in frames)
-    except (av.FFmpegError, IndexError):
+    if content[-SEAL.size :] != _seal(content[: -SEAL.size]):
         return None
+    with av.open(io.BytesIO(content), "r", "mp4") as clip:
+        frames = ((f.time or 0, f.to_ndarray(format="rgb24")) for f in clip.decode(video=0))
+        return to_clip((time_s, redacted(rgb, areas)) for time_s, rgb in frames)
+
+
+def _seal(content: bytes) -> bytes:
+    """A checksum, in a box that players skip. A damaged header can crash the decoder."""
+    return SEAL.pack(SEAL.size, b"free", zlib.crc32(content))
