@@ -48,7 +48,9 @@ def test_the_demo_reports_the_box_and_leaves_a_video():
 
 def test_a_terminal_gets_words(frames, tmp_path):
     clip = save_video(frames, tmp_path / "yard.mp4")
-    assert "yard: CHANGE, object appeared at" in on_terminal("scd", "run", "--camera", clip, "--dwell", 2)
+    assert "yard: CHANGE, object appeared at" in on_terminal(
+        "scd", "run", "--camera", clip, "--dwell", 2
+    )
 
 
 @pytest.mark.parametrize(

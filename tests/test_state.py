@@ -52,13 +52,13 @@ def test_a_change_that_went_after_a_kill_ends():
 def test_a_change_is_reported_though_no_run_lasts_for_the_dwell(watch_yard, peer, ending):
     watch_yard(*STATE).shows("clear").stop()
     peer.yard.box = True
-    for number in range(8):
+    stories = []
+    while len(stories) < 8 and not any(stories):
         run = watch_yard(*STATE, "--dwell", 7)
         run.watch_for(13)  # under 3 s
         getattr(run, ending)()
-        if run.lines:
-            break
-    assert (run.story, number > 0) == (["new change"], True)
+        stories.append(run.story)
+    assert (stories[0], stories[-1]) == ([], ["new change"])
 
 
 def test_what_differs_from_a_reference_photo_is_reported_once():
