@@ -18,10 +18,12 @@ from scd_edge.io.sources import Source
 from scd_edge.monitor import Monitor, Report
 from scd_edge.monitor.packing import from_jpeg
 from scd_edge.monitor.settings import Areas, MonitorSettings
-from scd_edge.service.config import CameraDefaults, Retention
+from scd_edge.service.config import CameraSettings, Retention
+from scd_edge.service.pictures.clips import redacted_clip
 from scd_edge.service.privacy import Eraser, redacted_jpeg
 from scd_edge.service.protocol import CameraStatus
 from scd_edge.service.recorder import Recorder
+from scd_edge.service.store.database import Database
 from scd_edge.service.store.outbox import Outbox
 from scd_edge.service.store.state import State, StoredEvent, Undo
 
@@ -38,12 +40,13 @@ class Camera:
     def __init__(
         self,
         source: Source,
-        settings: CameraDefaults,
+        settings: CameraSettings,
         detector: Detector,
         state: State,
         limits: Retention,
     ) -> None:
         self.name, self.source, self._state = source.name, source, state
+        self._title = settings.title or source.name
         self._configured = Areas(**settings.model_dump(include=set(Areas.model_fields)))
         watched = settings.with_areas(self._configured.joined(state.facts.areas))
         self.monitor = Monitor(
@@ -55,7 +58,8 @@ class Camera:
         )
         self.counts = defaultdict[str, float](int)
         self.failure: BaseException | None = None
-        self._recorder, self._eraser = Recorder(source, self.monitor, state, limits), Eraser(state)
+        self._recorder = Recorder(source, settings, self.monitor, state, limits)
+        self._eraser = Eraser(state)
         self._lock, self._started = threading.RLock(), threading.Event()
         self._time_s = source.start_s
         self._busy_since_s: float | None = None
@@ -76,6 +80,8 @@ class Camera:
                 self.monitor.apply_timers(state.facts.timers, self.source.origin_s)
                 if self.source.live:
                     self.monitor.pause()
+            if not state.facts.armed:
+                log.warning("%s is disarmed, so it sends nothing until it is armed", self.name)
             self._started.set()
             if reset:
                 self._reset()
@@ -90,7 +96,7 @@ class Camera:
             with self._lock:
                 self._time_s = time_s = max(time_s, self._time_s)
                 report = self.monitor.update(frame, time_s)
-                self._recorder.record(time_s, report.events)
+                self._recorder.record(time_s, report.events, frame)
                 self._publish()
         finally:
             self._busy_since_s = None
@@ -119,6 +125,10 @@ class Camera:
     def outboxes(self) -> Mapping[str, Outbox]:
         return self._state.outboxes
 
+    @property
+    def database(self) -> Database:
+        return self._state.database
+
     def status(self) -> CameraStatus:
         monitor, state, (report, picture) = self.monitor, self._state, self._shown
         backend, scene, undos = monitor.models.mask.backend, monitor.scene, state.undos
@@ -131,6 +141,8 @@ class Camera:
             backend.warning,
         ]
         return CameraStatus(
+            title=self._title,
+            armed=state.facts.armed,
             report=report,
             picture=picture,
             picture_age_s=self._seen_at_s and time.monotonic() - self._seen_at_s,
@@ -157,13 +169,24 @@ class Camera:
     def events(self, count: int) -> list[StoredEvent]:
         return self._state.latest(count)
 
-    def event_picture(self, event_id: str, which: Literal["before", "after"]) -> bytes | None:
+    def event_picture(
+        self, event_id: str, which: Literal["before", "after", "end"]
+    ) -> bytes | None:
         was_erased = not self._eraser.is_due(areas := self.monitor.settings)
         content = self._state.picture(event_id, which)
         return content if was_erased or not content else redacted_jpeg(content, areas)
 
+    def event_clip(self, event_id: str, which: Literal["begin", "end"]) -> bytes | None:
+        was_erased = not self._eraser.is_due(areas := self.monitor.settings)
+        content = self._state.clip(event_id, which)
+        return content if was_erased or not content else redacted_clip(content, areas)
+
     def subscribe(self, receiver: str, wake: threading.Event) -> Outbox:
         return self._state.add_receiver(receiver, wake, bounded=self.source.live)
+
+    def arm(self, armed: bool) -> None:
+        with self._command():
+            self._state.commit_armed(armed)
 
     def accept(self, change_id: str | None = None) -> None:
         """Make one open change, or all of them, part of the references."""
@@ -197,6 +220,8 @@ class Camera:
         """Areas drawn on the page add to those of the config file, and cannot take any away."""
         with self._command():
             ended = self.monitor.set_areas(**self._configured.joined(drawn).model_dump()).events
+            if drawn.privacy != self._state.facts.areas.privacy:
+                self._recorder.evidence.forget()
             self._state.facts.areas = drawn
             self._eraser.erase_references(self.monitor.settings)
             self._state.commit_areas()

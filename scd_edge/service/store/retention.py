@@ -21,8 +21,11 @@ BYTES_UP_TO = """
     SELECT (
         SELECT total(length(codes)) FROM moments JOIN codes ON moment = number WHERE watched_s <= ?
     ) + (
-        SELECT total(length(before) + length(after)) FROM events JOIN pictures ON event = id
-        WHERE ended NOT NULL AND watched_s <= ?
+        SELECT total(size) FROM events JOIN (
+            SELECT event, length(before) + length(after) AS size FROM pictures
+            UNION ALL SELECT event, length(picture) FROM end_pictures
+            UNION ALL SELECT event, length(clip) FROM clips
+        ) ON event = id WHERE ended NOT NULL AND watched_s <= ?
     )
 """
 
@@ -63,7 +66,7 @@ def _drop(database: Database, up_to_s: float, count: int, result: Pruning) -> bo
     rows = database.rows(query, up_to_s, count)
     drops: list[Statement] = [(f"DELETE FROM {row[0]} WHERE number = ?", [row[1]]) for row in rows]
     if drops:
-        database.transact(drops)
+        database.transact([*drops, ("DELETE FROM watched WHERE ended < ?", [rows[-1][2]])])
         result.dropped.update(row[0] for row in rows)
         result.up_to = rows[-1][2]
     return bool(drops)
