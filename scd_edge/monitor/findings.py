@@ -22,6 +22,7 @@ from scd_edge.monitor.judge import Judge, Verdict
 CONFIDENCE_FIT = (-3.42, 2.62, -1.44)
 SUREST_MEAN, LEAST_GAP = 0.98, 1 / 6
 LEAST_SHARPNESS = 0.08
+LEAST_PX, SMALL_PX, MOST_GAP_TO_ENLARGE = 8, 20, 2.5
 CLOSE_LOOK_PX, MOST_ZOOM, LEAST_CLOSE_SCORE = 128, 4, 0.35
 # Shares of a region. Less is enough for what stirs, or has just been called a person.
 PLAINLY_A_PERSON, A_PERSON, A_LIVELY_PERSON = 0.9, 0.6, 0.3
@@ -57,14 +58,20 @@ def findings(
             yield Finding(cells, float(scores.mean()), None, None, float(scores.max()))
             continue
         shares = np.average(component.of(verdict.description.classes), 1, scores)
-        confidence = _confidence(float(scores.mean()), gaps[grown(cells, 5) & ~grown(cells, 2)])
-        if confidence > verdict.outline and shares[PERSON] < PLAINLY_A_PERSON:
-            mask = cv2.resize(mask, size_of(verdict.after), interpolation=cv2.INTER_NEAREST)
+        gap = _gap(gaps[grown(cells, 5) & ~grown(cells, 2)])
+        confidence = _confidence(float(scores.mean()), gap)
+        mask = cv2.resize(mask, size_of(verdict.after), interpolation=cv2.INTER_NEAREST)
+        # A small region is mostly edge, where scores are low, until it is enlarged.
+        is_small = LEAST_PX**2 < mask.sum() < SMALL_PX**2 and gap < MOST_GAP_TO_ENLARGE
+        if (confidence > verdict.outline or is_small) and shares[PERSON] < PLAINLY_A_PERSON:
             if words_for(shares)[0] == "appeared" and _sharpness(verdict, mask) < LEAST_SHARPNESS:
                 continue  # on the lens
             if (closer := _close_look(judge, verdict, mask)) is not None:
-                confidence = confidence if closer[0] >= LEAST_CLOSE_SCORE else closer[0]
                 shares = (shares + closer[1:]) / 2
+                if closer[0] < LEAST_CLOSE_SCORE:
+                    confidence = _confidence(closer[0], gap)
+                elif is_small:
+                    confidence = max(confidence, _confidence(closer[0], gap))
         least_person = A_LIVELY_PERSON if lively[cells].mean() > LIVELY_SHARE else A_PERSON
         strength = min(confidence, float(scores.max()))
         yield Finding(cells, float(confidence), *words_for(shares, least_person), strength)
@@ -76,9 +83,13 @@ def _mask(component: Component, like: np.ndarray) -> np.ndarray:
     return mask
 
 
-def _confidence(mean: float, gaps: np.ndarray) -> float:
+def _gap(gaps: np.ndarray) -> float:
+    return float(np.median(gaps)) if gaps.size else 1
+
+
+def _confidence(mean: float, gap: float) -> float:
     """Under the reference's own light the verifier seldom errs, so a weak score is enough."""
-    mean, gap = min(mean, SUREST_MEAN), np.median(gaps) if gaps.size else 1
+    mean = min(max(mean, 1 - SUREST_MEAN), SUREST_MEAN)
     evidence = 1, math.log(mean / (1 - mean)), math.log(gap + LEAST_GAP)
     return 1 / (1 + math.exp(-np.dot(CONFIDENCE_FIT, evidence)))
 

@@ -1,5 +1,7 @@
 """Whether the camera can see, announced once for each spell in which it cannot."""
 
+import zlib
+from collections import deque
 from dataclasses import replace
 
 import cv2
@@ -21,6 +23,9 @@ LONGEST_DELAY_S = 5.0
 WAIT_TO_LEARN_S = 10.0
 FROZEN_AFTER_S, QUIET_FROZEN_AFTER_S = 10.0, 300.0
 LIVELY_AFTER_FRAMES = 10
+PICTURES_REMEMBERED = 1024
+# In grey levels. Encoding one picture again alters less, and sensor noise far more.
+REPEAT_MEAN, REPEAT_PEAK = 0.1, 24
 
 
 def examine(image: np.ndarray) -> tuple[Blindness | None, float]:
@@ -58,18 +63,22 @@ class FreezeDetector:
 
     Sensor noise makes every frame of most cameras new, and their repeats are a fault at once. Some
     encoders repeat a still scene exactly until the next key frame, and are given far longer.
+    A server that encodes a frozen picture again barely alters it, or goes round a few versions.
     """
 
     def __init__(self, was_frozen: bool = False) -> None:
         self._was_frozen = was_frozen
-        self._last: np.ndarray | None = None
+        self._seen = deque[int](maxlen=PICTURES_REMEMBERED)
+        self._last = np.zeros(0, np.uint8)
         self._new_at_s, self._new_in_a_row = 0.0, 0
         self._repeating, self._longest_pause_s = False, 0.0
 
     def is_frozen(self, time_s: float, picture: np.ndarray) -> bool:
         pause_s = time_s - self._new_at_s
-        if self._last is None or not np.array_equal(picture, self._last):
-            self._was_frozen &= self._last is None
+        picture = np.ascontiguousarray(picture[::2])
+        if (checksum := zlib.crc32(picture)) not in self._seen and not self._is_like_last(picture):
+            self._was_frozen &= not self._seen
+            self._seen.append(checksum)
             if self._repeating and pause_s < QUIET_FROZEN_AFTER_S / 2:
                 self._longest_pause_s = max(self._longest_pause_s, pause_s)
             self._new_in_a_row = 0 if self._repeating and pause_s > 1 else self._new_in_a_row + 1
@@ -81,6 +90,13 @@ class FreezeDetector:
         if self._new_in_a_row < LIVELY_AFTER_FRAMES:
             return pause_s >= QUIET_FROZEN_AFTER_S
         return pause_s >= max(FROZEN_AFTER_S, 2 * self._longest_pause_s)
+
+    def _is_like_last(self, picture: np.ndarray) -> bool:
+        return (
+            picture.shape == self._last.shape
+            and cv2.norm(picture, self._last, cv2.NORM_L1) < REPEAT_MEAN * picture.size
+            and cv2.norm(picture, self._last, cv2.NORM_INF) < REPEAT_PEAK
+        )
 
 
 class Health:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from scd_edge import hamming
+from scd_edge.io.images import resize, size_of
 from scd_edge.monitor.cells import grown, is_solid, patches
 from scd_edge.monitor.changes import OpenChange, OpenChanges
 from scd_edge.monitor.events import ChangeEvent
@@ -85,15 +87,20 @@ class Tracker:
         cells, groups = frame.cells, dict[int, np.ndarray]()
         if not cells.stayed.any():
             return []
+        time_s, timers, judged_s = frame.time_s, self._timers, self._judged_at_s
         stayed = cells.stayed & self._zones.watched & ~self._changes.cells
-        due = (self._found_at_s < np.inf) & _is_due(frame.time_s, cells.since_s, self._judged_at_s)
-        due = stayed & (
-            due | (self._judged_at_s < cells.since_s + self._timers.dwell_s - CLOCK_SLACK_S)
-        )
-        due &= ~self._people | (frame.time_s - self._judged_at_s >= self._timers.wait_s)
+        found, waited = self._found_at_s < np.inf, time_s - judged_s >= timers.wait_s
+        due = judged_s < cells.since_s + timers.dwell_s - CLOCK_SLACK_S
+        due |= found & _is_due(time_s, cells.since_s, judged_s)
+        due &= stayed & (waited | ~self._people)
+        # A thing's cells come due a moment apart, so the first wait for those beside them.
+        age_s = time_s - cells.since_s - timers.dwell_s
+        nearly = cells.changed & ~cells.stayed & (age_s > -timers.wait_s / 5)
+        due &= ~grown(nearly, 3) | (age_s > timers.wait_s / 5)
         for patch in patches(stayed, touching=due) if due.any() else ():
             # A few more cells at the edge of a creeping shadow are not worth asking again.
-            if due[patch].mean() >= LEFT_SHARE and self._zones.reporting(patch):
+            is_news = due[patch].mean() >= LEFT_SHARE or (due & found & waited)[patch].any()
+            if is_news and self._zones.reporting(patch):
                 (best,) = self._references.nearest(frame.match, patch, 1)
                 groups[best] = groups.get(best, patch) | patch
         return list(groups.values())
@@ -126,7 +133,7 @@ class Tracker:
             self._judged_at_s[held], self._people[held] = frame.time_s, finding.label == "person"
             if not self._zones.sure_of(finding):
                 continue
-            if finding.direction == "removed" and _was_passing(finding, frame.guessed):
+            if _was_passing(finding, frame):
                 outcome.ghosts |= finding.cells
                 continue
             if change := self._place(frame, finding):
@@ -195,19 +202,29 @@ class Tracker:
             return bool(self._against_itself(change, frame).differs[cells].mean() < LEFT_SHARE)
         if change.picture is None:
             change.picture, change.shown_at_s = match.aligned.picture, frame.time_s
-        elif (frame.cells.stayed & (frame.cells.since_s > change.shown_at_s))[cells].mean() > 0.5:
+        elif (frame.cells.stayed & (frame.cells.since_s > change.shown_at_s))[
+            cells
+        ].mean() > LEFT_SHARE:
             self._note_swap(change, frame)
         return True
 
     def _note_swap(self, change: OpenChange, frame: Frame) -> None:
         """Something else in the very place of the thing, as opposed to a van in front of it."""
-        for finding in self._findings(frame, self._against_itself(change, frame), change.cells):
-            shared = (finding.cells & change.cells).sum()
-            is_in_place = 2 * shared > max(finding.cells.sum(), change.cells.sum())
-            if is_in_place and finding.label != "person" and self._zones.sure_of(finding):
-                change.direction, change.label = finding.label and "replaced", finding.label
-                change.confidence, change.is_swapped = finding.confidence, True
-                change.picture, change.shown_at_s = frame.match.aligned.picture, frame.time_s
+        assert change.picture is not None
+        picture, cells = frame.match.aligned.picture, change.cells
+        found = self._findings(frame, self._against_itself(change, frame), cells)
+        others = [
+            finding
+            for finding in found
+            if 2 * (finding.cells & cells).sum() > max(finding.cells.sum(), cells.sum())
+            and self._zones.sure_of(finding)
+        ]
+        if others and others[0].label == "person":
+            return
+        if others or _is_recoloured(change.picture, picture, cells):
+            change.direction = change.direction and "replaced"
+            change.label = others[0].label if others else change.label
+            change.picture, change.shown_at_s, change.is_swapped = picture, frame.time_s, True
 
     def _against_itself(self, change: OpenChange, frame: Frame) -> Verdict:
         assert change.picture is not None
@@ -221,8 +238,19 @@ def _is_due(time_s: float, since_s: np.ndarray, judged_at_s: np.ndarray | float)
     return time_s - judged_at_s > judged_at_s - since_s
 
 
-def _was_passing(finding: Finding, guessed: np.ndarray) -> bool:
-    return finding.label == "person" or bool(guessed[finding.cells].mean() > 0.5)
+def _is_recoloured(before: np.ndarray, after: np.ndarray, cells: np.ndarray) -> bool:
+    """The models overlook colour, as they must. But light would alter the surroundings too."""
+    levels = resize(cv2.absdiff(before, after), size_of(cells)).max(2)
+    ring = grown(cells, 3) & ~grown(cells, 1)
+    return bool(ring.any() and np.median(levels[cells]) > 30 + 4 * np.quantile(levels[ring], 0.75))
+
+
+def _was_passing(finding: Finding, frame: Frame) -> bool:
+    """What has gone was a person, or was never seen at rest."""
+    cells = finding.cells
+    if finding.direction != "removed" or frame.cells.stayed[cells].mean() < 0.5:
+        return False
+    return finding.label == "person" or bool(frame.guessed[cells].mean() > 0.5)
 
 
 def _joined(changes: list[OpenChange]) -> OpenChange:
