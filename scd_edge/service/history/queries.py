@@ -15,6 +15,7 @@ from scd_edge.io.images import require_same_shape, resize, size_of
 from scd_edge.monitor.cells import box_around, cells_in, grown, resampled
 from scd_edge.monitor.packing import unpack_cells
 from scd_edge.service.history.encoders import Encoders
+from scd_edge.service.store.coverage import STORE_EVERY_S
 from scd_edge.service.store.database import Database
 from scd_edge.service.store.moments import Moment, Moments
 
@@ -30,6 +31,7 @@ class Step:
     first_changed: float
     box: Box
     share: float  # of the region that was asked about
+    recorded: float  # the later moment's date, by when the change had stayed
 
 
 class History:
@@ -45,6 +47,10 @@ class History:
             return moments
         raise InputError(f"{self._folder} holds no history yet; let scd-run watch")
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._with_copies
+
     def steps(self, region: Box) -> list[Step]:
         """When this region changed. Each step was worked out from codes as it was recorded."""
         stored, moments, steps = self._table.steps(), self.moments, []
@@ -56,7 +62,8 @@ class History:
             if (count := int(cells.sum())) >= min(MIN_STEP_CELLS, asked.sum() / 2):
                 earlier = (moments[i].time for i in range(index - 1, -1, -1))
                 unchanged = next((time for time in earlier if time < began), moments[0].time)
-                steps.append(Step(unchanged, began, box_around(cells), count / int(asked.sum())))
+                share = count / int(asked.sum())
+                steps.append(Step(unchanged, began, box_around(cells), share, moment.time))
         return steps
 
     def difference(self, one_time: float, other_time: float) -> tuple[Moment, Moment, Change]:
@@ -124,3 +131,19 @@ class History:
         order = sorted(range(len(self.moments)), key=lambda index: self.moments[index].time)
         place = bisect_right(order, time, key=lambda index: self.moments[index].time)
         return order[max(place - 1, 0)]
+
+
+def unwatched(
+    database: Database, start: float, end: float, last_frame: float
+) -> list[tuple[float, float]]:
+    """The spans of a period in which nothing was watching a camera."""
+    spans = database.select("began, ended", "watched", "ORDER BY number")
+    # The end of the span that is going on is stored only now and then.
+    if spans and 0 < last_frame - spans[-1][1] <= STORE_EVERY_S:
+        spans[-1] = spans[-1][0], last_frame
+    gaps, covered = [], start
+    for began, ended in sorted([*spans, (end, end)]):
+        if covered < min(began, end):
+            gaps.append((covered, min(began, end)))
+        covered = max(covered, ended)
+    return gaps

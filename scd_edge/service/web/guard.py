@@ -9,11 +9,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 1_000_000
 # These hold nothing of the site, and a browser must load them before it can send a token.
-OPEN_PATHS = re.compile(r"/|/healthz|/static/\w+\.\w+")
+OPEN_PATHS = re.compile(r"/|/camera/[^/]+(/event/[^/]+)?|/healthz|/static/\w+\.\w+")
 RESPONSE_HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; "
-        "base-uri 'none'; form-action 'none'"
+        "default-src 'self'; img-src 'self' blob: data:; media-src blob:; "
+        "frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",

@@ -1,89 +1,91 @@
-// Asks the server how things stand, a few times a second, and passes that to each part.
+// Asks the server how things stand, and draws the view that the address names.
 
-import { CameraCard } from "./camera.js";
-import { drawTimeline, dropEventPictures, showEvents } from "./events.js";
-import { Background, TokenError, request, showNotice } from "./page.js";
+import { HOME, cameraAddress, followAddress, link, route } from "./addresses.js";
+import { token } from "./api.js";
+import { h, patch } from "./dom.js";
+import { hasUnsavedDraft } from "./editing.js";
+import { dropUnasked } from "./loads.js";
+import { button, field } from "./parts.js";
+import { refresh, signIn, signOut } from "./session.js";
+import { cameraOf, drawWith, redraw, state, update } from "./state.js";
+import { allCamerasView } from "./view_all.js";
+import { cameraView } from "./view_camera.js";
+import { eventView } from "./view_event.js";
 
-const POLL_MS = 250;
-const cameras = new Map();
-const login = document.querySelector("#login");
+const POLL_MS = 1000;
+const LIVE_POLL_MS = 250; // while one camera fills the page
 
-login.onsubmit = (submit) => {
-  submit.preventDefault();
-  localStorage.token = login.querySelector("input").value.trim();
-  showNotice("");
-  poll();
-};
-
-// A page that is not being kept up to date would miss a new privacy mask, so it holds no pictures.
-document.onvisibilitychange = () => document.hidden && dropAllPictures();
-
-function dropAllPictures() {
-  for (const key of cameras.keys()) dropPictures(key);
+// A site's only camera is shown at once.
+function chosenCamera() {
+  const [{ key }, cameras = []] = [route(), state.site?.cameras];
+  return key ? state.site && cameraOf(key) : cameras.length === 1 && cameras[0];
 }
 
-function dropPictures(key) {
-  cameras.get(key).card.dropPicture();
-  dropEventPictures(key);
+function view() {
+  const [{ key, id }, camera] = [route(), chosenCamera()];
+  if (state.connection === "locked") return login();
+  if (!state.site) return null;
+  if (camera) return id ? eventView(camera, id) : cameraView(camera);
+  if (!key) return allCamerasView(state.site.cameras);
+  return h("main", h("p.card.empty", "There is no such camera.", link("a", HOME, "Show all cameras")));
 }
 
-async function refresh() {
-  const site = await (await request("api/cameras")).json();
-  if (document.hidden) return;
-  login.hidden = true;
-  document.querySelector("main").hidden = false;
-  document.querySelector("#box").textContent = site.name;
-  Object.assign(document.querySelector("#unwatched"), {
-    hidden: !site.unwatched.length,
-    textContent: `Not being watched: ${site.unwatched.join(", ")}. The log of scd-run says why.`,
-  });
-  for (const key of cameras.keys()) {
-    if (!site.cameras.some((camera) => camera.key === key)) location.reload();
-  }
-  site.cameras.forEach(refreshCamera);
-  const all = [...cameras.values()].flatMap((known) => known.events);
-  showEvents(all);
-  drawTimeline(site.cameras, all);
+function header() {
+  const [{ key, id }, camera] = [route(), chosenCamera()];
+  const trail = [
+    link("a", HOME, state.site?.name ?? "Cameras"),
+    key && camera && link("a", cameraAddress(key), camera.title),
+    id && camera && h("span", "Event"),
+  ];
+  return h(
+    "header",
+    h("h1", "scd-edge"),
+    state.site && h("nav.trail", { "aria-label": "Where you are" }, trail),
+    token() && button("Sign out", signOut, { class: "aside" }),
+  );
 }
 
-// It waits for nothing, so that a camera with a busy disk holds up no other.
-function refreshCamera(camera) {
-  const { key, start } = camera;
-  // Events and pictures that waited for a full disk can be read only once they are stored.
-  const revision = `${camera.revision} ${camera.store_failing}`;
-  if (!cameras.has(key)) {
-    cameras.set(key, { card: new CameraCard(camera), events: [], loading: new Background() });
-    document.querySelector("#cameras").append(cameras.get(key).card.root);
-  }
-  const known = cameras.get(key);
-  const masks = JSON.stringify([camera.configured.privacy, camera.drawn.privacy]);
-  if (known.masks !== masks || (known.wasFailing && !camera.store_failing)) dropPictures(key);
-  Object.assign(known, { masks, wasFailing: camera.store_failing });
-  known.card.show(camera);
-  if (known.revision === revision) return;
-  known.loading.run(async () => {
-    const list = await (await request(`api/cameras/${key}/events`)).json();
-    Object.assign(known, { revision, events: list.map((event) => ({ ...event, key, start })) });
-  });
+function notices() {
+  const { notice, connection, site } = state;
+  const unwatched = site?.unwatched.join(", ");
+  return [
+    notice && h("p.bar.notice", { role: "alert" }, notice, button("Close", () => update({ notice: "" }))),
+    connection === "lost" && h("p.warnings.lost", { role: "status" }, "scd-run is not answering. This page will go on when it does."),
+    unwatched && h("p.warnings", { id: "unwatched", role: "status" }, `Not being watched: ${unwatched}. The log of scd-run says why.`),
+  ];
+}
+
+function login() {
+  const onsubmit = (submit) => {
+    submit.preventDefault();
+    signIn(submit.target.elements.token.value);
+  };
+  return h(
+    "form.card.login",
+    { onsubmit },
+    h("h2", "Sign in"),
+    field("Token", h("input", { name: "token", type: "password", autocomplete: "current-password", maxlength: 1000, required: true, autofocus: true })),
+    state.isTokenWrong && h("p.wrong", { role: "alert" }, "That token is wrong."),
+    h("button.primary", "Open"),
+  );
 }
 
 async function poll() {
-  try {
-    if (!document.hidden) await refresh();
-  } catch (error) {
-    dropAllPictures();
-    if (error instanceof TokenError) {
-      if (localStorage.token) showNotice("That token is wrong.");
-      login.hidden = false;
-      document.querySelector("main").hidden = true;
-      return;
-    }
-    for (const known of cameras.values()) {
-      known.card.showUnreachable();
-      known.revision = null;
-    }
-  }
-  setTimeout(poll, POLL_MS);
+  if (!document.hidden) await refresh();
+  setTimeout(poll, chosenCamera() && !route().id ? LIVE_POLL_MS : POLL_MS);
 }
 
+drawWith(() => {
+  patch(document.querySelector("#page"), [header(), ...notices(), view()]);
+  document.title = [chosenCamera()?.title, "scd-edge"].filter(Boolean).join(" – ");
+  dropUnasked();
+});
+onpopstate = followAddress;
+onbeforeunload = (leaving) => void (hasUnsavedDraft() && leaving.preventDefault());
+document.onvisibilitychange = () => {
+  redraw();
+  if (!document.hidden) refresh();
+};
+// Ages and days go on even while a request hangs.
+setInterval(() => document.hidden || update({}), POLL_MS);
 poll();
