@@ -236,7 +236,34 @@ class Publisher(threading.Thread):
         self.join()
 
 
-class Run:
+class Client:
+    """Requests to the page at `self.page`, with `self._token`."""
+
+    def request(self, path, method="GET", body=None, **headers):
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        usual = {"Content-Type": "application/json"}
+        if self._token:
+            usual["Authorization"] = f"Bearer {self._token}"
+        content = None if method == "GET" else json.dumps(body or {}).encode()
+        asked = urllib.request.Request(self.page + path, content, usual | headers, method=method)
+        try:
+            with _opener.open(asked, timeout=10) as response:
+                return response.status, response.read()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read()
+
+    def press(self, path, method="POST", body=None):
+        status, content = self.request(f"api/cameras/{path}", method, body)
+        assert status == 200, content
+
+    def cameras(self):
+        return {
+            camera["name"]: camera
+            for camera in json.loads(self.request("api/cameras")[1])["cameras"]
+        }
+
+
+class Run(Client):
     """A running `scd-run`, with what it has printed so far."""
 
     def __init__(self, *arguments, command=None, token=None):
@@ -287,29 +314,6 @@ class Run:
     def told(self, *wanted):
         self.until(lambda: len(self.story) >= len(wanted))
         assert self.story == list(wanted), self.said
-
-    def request(self, path, method="GET", body=None, **headers):
-        headers = {name.replace("_", "-"): value for name, value in headers.items()}
-        usual = {"Content-Type": "application/json"}
-        if self._token:
-            usual["Authorization"] = f"Bearer {self._token}"
-        content = None if method == "GET" else json.dumps(body or {}).encode()
-        asked = urllib.request.Request(self.page + path, content, usual | headers, method=method)
-        try:
-            with _opener.open(asked, timeout=10) as response:
-                return response.status, response.read()
-        except urllib.error.HTTPError as error:
-            return error.code, error.read()
-
-    def press(self, path, method="POST", body=None):
-        status, content = self.request(f"api/cameras/{path}", method, body)
-        assert status == 200, content
-
-    def cameras(self):
-        return {
-            camera["name"]: camera
-            for camera in json.loads(self.request("api/cameras")[1])["cameras"]
-        }
 
     def shows(self, status, camera="yard"):
         self.until(lambda: self.cameras()[camera]["status"] == status)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from commands import patched_run, refusal
 from media import save_image
+from page_site import SET_HIDDEN, drag, is_card, pixel
 from playwright.sync_api import expect
 from servers import story, wait_until
 
@@ -23,11 +24,6 @@ def screenshot(page, name):
         page.screenshot(path=Path(folder) / f"{name}.png", full_page=True)
 
 
-def pixel(page, x, y):
-    view = page.locator(".view").bounding_box()
-    return view["x"] + x * view["width"], view["y"] + y * view["height"]
-
-
 def save_mask(page, agree=True):
     """Drag a privacy mask and save it. Returns the question that the page asked."""
     asked = []
@@ -37,10 +33,7 @@ def save_mask(page, agree=True):
         dialog.accept() if agree else dialog.dismiss()
 
     page.get_by_label("Kind of area").select_option("privacy")
-    page.mouse.move(*pixel(page, 0.1, 0.1))
-    page.mouse.down()
-    page.mouse.move(*pixel(page, 0.3, 0.4), steps=4)
-    page.mouse.up()
+    drag(page, (0.1, 0.1), (0.3, 0.4))
     page.once("dialog", answer)
     page.get_by_role("button", name="Save").click()
     return asked[0]
@@ -53,23 +46,21 @@ def test_a_change_is_seen_waiting_then_open_then_accepted_then_undone(page, watc
     expect(page.locator(".status")).to_have_text("No change")
     expect(page.locator(".pipeline")).to_contain_text("decoding MJPEG in software")
     peer.yard.box = True
-    expect(page.locator(".mark")).to_have_text("must stay 3 s")
-    expect(page.locator(".mark")).to_have_text("changed")
-    expect(page.locator(".lane a")).to_have_count(1)
-    middle = "c => c.getContext('2d').getImageData(170, 150, 1, 1).data.join()"
-    expect(page.locator("canvas.after")).to_have_attribute("width", "400")
-    expect(page.locator("canvas.before")).to_have_attribute("width", "400")
-    before, after = (
-        json.loads(f"[{page.locator(f'canvas.{x}').evaluate(middle)}]") for x in ("before", "after")
-    )
-    assert before[0] - before[2] < 30 < after[0] - after[2]  # grey paving, then brown card
+    expect(page.locator(".view .mark")).to_have_text("must stay 3 s")
+    expect(page.locator(".view .mark")).to_have_text("changed")
+    expect(page.locator(".lane .change")).to_have_attribute("d", re.compile("^M[^M]+$"))
+    expect(page.locator(".close-up img")).to_have_count(2)
+    before, after = (is_card(each, 0.42, 0.5) for each in page.locator(".close-up").all())
+    assert (before, after) == (False, True)
     screenshot(page, "desktop")
 
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     screenshot(page, "phone")
+    page.locator(".event").click()
     page.get_by_role("button", name="Accept").click()
-    expect(page.locator(".event .pill")).to_have_text("Accepted")
+    expect(page.locator(".pill")).to_have_text("Accepted")
+    page.go_back()
     expect(page.locator(".status")).to_have_text("No change")
     page.get_by_role("button", name="Undo accept").click()
     expect(page.locator(".event .pill")).to_have_text("Open")
@@ -95,9 +86,11 @@ def test_areas_are_drawn_with_the_mouse_and_names_stay_text(page, watch_yard, pe
     assert mask[0] + mask[2] == pytest.approx([0.1, 0.1, 0.3, 0.4], abs=0.01)
 
     peer.yard.box = True
-    expect(page.locator(".event h3")).to_have_text(f"yard: {MARKUP}")
-    assert page.locator("img").count() == 1
     screenshot(page, "areas")
+    page.get_by_role("button", name="Done").click()
+    expect(page.locator(".event .place")).to_have_text(f"yard, {MARKUP}")
+    assert page.locator("img:not([src^='blob:'])").count() == 0
+    page.get_by_role("button", name="Draw areas").click()
     page.get_by_role("button", name="Remove").last.click()
     expect(page.locator(".editor li")).to_have_count(1)
     run.watch_for(20)
@@ -134,7 +127,7 @@ def test_beyond_loopback_it_needs_a_token(page, watch_yard, monkeypatch):
     run = watch_yard(token=TOKEN).shows("clear")
     for path in ("api/cameras", "api/cameras/yard/frame.jpg", "metrics", "static/../metrics"):
         assert run.request(path, Authorization="Bearer another")[0] in (401, 404)
-    page.goto(run.page)
+    page.goto(f"{run.page}camera/yard")
     page.get_by_label("Token").fill(TOKEN)
     page.get_by_role("button", name="Open").click()
     expect(page.locator(".status")).to_have_text("No change")
@@ -165,17 +158,13 @@ def test_by_default_each_live_run_gets_a_page_of_its_own_on_loopback(start, peer
     assert all(page.startswith("http://127.0.0.1:") for page in pages)
 
 
-# The brightest pixel in the middle of each picture that the page holds.
-BRIGHTEST = """() => [...document.querySelectorAll("img, .pair:not([hidden]) canvas")].map((it) => {
-  const context = new OffscreenCanvas(20, 20).getContext("2d");
-  if (it.naturalWidth !== 0) context.drawImage(it, 0, 0, 20, 20);
+# The brightest pixel in the middle of each picture that the page has a place for.
+BRIGHTEST = """() => [...document.querySelectorAll(".view, .close-up")].map((frame) => {
+  const [context, it] = [new OffscreenCanvas(20, 20).getContext("2d"), frame.querySelector("img")];
+  if (it?.naturalWidth) context.drawImage(it, 0, 0, 20, 20);
   const values = [...context.getImageData(8, 8, 6, 8).data];
   return values[3] ? Math.max(...values.filter((_, index) => index % 4 < 3)) : null;
 })"""
-SET_HIDDEN = """(hidden) => {
-  Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
-  document.dispatchEvent(new Event("visibilitychange"));
-}"""
 
 
 def test_a_privacy_mask_is_asked_about_and_reaches_every_tab(page, watch_yard, peer):
@@ -198,6 +187,8 @@ def test_a_privacy_mask_is_asked_about_and_reaches_every_tab(page, watch_yard, p
     page.get_by_role("button", name="Draw areas").click()
     assert "cannot be undone" in save_mask(page, agree=False)
     assert run.cameras()["yard"]["drawn"]["privacy"] == []
+    page.get_by_role("button", name="Clear").click()
+    page.get_by_role("button", name="Done").click()
     run.press("yard/areas", "PUT", {"privacy": [[[0.1, 0.1], [1, 0.1], [1, 1], [0.1, 1]]]})
     background.evaluate(SET_HIDDEN, False)
     for tab in (page, background):
@@ -225,8 +216,10 @@ def test_refused_events_warnings_and_failed_commands_are_shown(page, watch_yard,
     peer.hook_status = 400
     limit = resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE)[1]
     resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (0, limit))
+    page.locator(".event").click()
     page.get_by_role("button", name="Accept").click()
     expect(page.get_by_role("alert")).to_contain_text(re.compile("failed.*could not be stored"))
+    page.go_back()
     expect(page.locator(".warnings")).to_contain_text("its state cannot be written")
     expect(page.locator(".refused li")).to_contain_text("end change")
     screenshot(page, "warnings")
@@ -257,6 +250,9 @@ def test_a_dated_folder_shows_dates_and_another_its_own_time(page, start, empty_
             save_image(empty_yard if day < 6 else with_box, Path(folder, name.format(day)))
     run = start("--camera", "dated", "--camera", "plain", "--dwell", 1, "--listen", 0)
     page.goto(run.page)
-    expect(page.locator(".event .when")).to_have_text(["Since 0:05", re.compile("Mar 6, 2024")])
-    expect(page.locator(".clock")).to_have_text([re.compile("Mar 9, 2024"), "0:08"])
+    expect(page.locator(".event .when")).to_have_text(["0:05", re.compile("Mar 6, 2024")])
+    for camera, clock in (("dated", re.compile("Mar 9, 2024")), ("plain", "0:08")):
+        page.goto(f"{run.page}camera/{camera}?region=0,0,1,1")
+        expect(page.locator(".clock")).to_have_text(clock)
+    expect(page.locator(".history")).to_contain_text("no history is kept of this recording")
     assert run.cameras()["dated"]["time_iso"].startswith("2024-03-09T12:00:00")

@@ -56,7 +56,7 @@ def create_app(box: str, handles: Sequence[CameraHandle], unwatched: Sequence[st
 
     def event_picture(request: Request) -> Response:
         id_, which = request.path_params["id"], request.path_params["which"]
-        is_known = which in ("before", "after")
+        is_known = which in ("before", "after", "end")
         return media(camera_of(request).event_picture(id_, which) if is_known else None)
 
     def event_clip(request: Request) -> Response:

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { alterDraft, editArea, movableAreas, removeArea, saveDraft, startDraft, stopEditing } from "./editing.js";
 import { button, commandButton, field, select } from "./parts.js";
 import { state } from "./state.js";
+import { duration } from "./times.js";
 
 const CHOICES = [["zones", "Zone: report here"], ["ignore", "Ignore"], ["privacy", "Privacy: black out"]];
 const DIRECTIONS = { appeared: "appears", removed: "disappears", replaced: "changes" };
@@ -76,6 +77,8 @@ function rulesOf(camera, { name, rules }) {
     rules.directions && `what ${rules.directions.map((each) => DIRECTIONS[each]).join(" or ")}`,
     rules.labels && `only ${rules.labels.join(" or ")}`,
     rules.threshold && `threshold ${rules.threshold}`,
+    rules.hours?.join(" and "),
+    rules.remind_every && `reminder every ${duration(rules.remind_every)}`,
     camera.unable_to_report.includes(name) && "can report nothing",
   ];
 }

@@ -11,13 +11,17 @@ import { between, when } from "./times.js";
 
 const THINGS = { object: "An object", person: "A person", vehicle: "A vehicle" };
 const VERBS = { appeared: "appeared", removed: "disappeared" };
+const UNDOING = { appeared: "went away", removed: "came back" };
 const UNDONE = { appeared: "Gone again", removed: "Back again" };
 const OUTCOMES = { accepted: "Accepted", dismissed: "False alarm", reset: "Reset", unwatched: "No longer watched" };
+export const PICTURES = { before: "Before", after: "After", end: "At the end" };
 const CLOSE_UP_ASPECT = 4 / 3;
 
-export function headline({ kind, state, label, direction }) {
+// `isUndoing` words the change that ended it.
+export function headline({ kind, state, label, direction }, isUndoing = false) {
   if (kind === "camera") return `Could not see: ${state}`;
-  return `${THINGS[label] ?? "Something"} ${VERBS[direction] ?? "changed"}`;
+  const verb = isUndoing ? (UNDOING[direction] ?? "changed back") : (VERBS[direction] ?? "changed");
+  return `${THINGS[label] ?? "Something"} ${verb}`;
 }
 
 export function outcomePill({ kind, ended, reason, direction }) {
@@ -48,21 +52,22 @@ export function closeUp(event, which) {
   const width = clamp(1.6 * Math.max(x1 - x0, (y1 - y0) / heightPerWidth), 0.2, whole);
   const offset = (centre, side) => percent(-(side > 1 ? (1 - side) / 2 : clamp(centre - side / 2, 0, 1 - side)) / side);
   const style = `width:${percent(1 / width)};left:${offset((x0 + x1) / 2, width)};top:${offset((y0 + y1) / 2, width * heightPerWidth)}`;
-  const picture = h("img", { src: value.url, alt: which === "before" ? "Before" : "After", class: which });
+  const picture = h("img", { src: value.url, alt: PICTURES[which], class: which });
   return h("div.close-up", h("div", { style }, picture, mark(event.box, "red")));
 }
 
-export function eventRow(event) {
+export function eventRow(event, isUndoing = false) {
+  const shown = isUndoing ? ["after", "end"] : ["before", "after"];
   const { title, start } = cameraOf(event.key);
-  const span = event.ended === null ? `Since ${when(event.since, start)}` : between(event.since, event.ended, start);
-  const pictures = event.kind === "change" ? [closeUp(event, "before"), closeUp(event, "after")] : h("div.unseen", "No view");
+  const span = event.ended === null ? when(event.since, start) : between(event.since, event.ended, start);
+  const pictures = event.kind === "change" ? shown.map((which) => closeUp(event, which)) : h("div.unseen", "No view");
   return link(
     "a.event",
     eventAddress(event.key, event.id),
-    h("div.pair", pictures),
+    h("div.close-ups", pictures),
     h(
       "div.words",
-      h("h3", headline(event)),
+      h("h3", headline(event, isUndoing)),
       h("span.when", span),
       h("div.bar", h("span.place", [title, ...zonesOf(event)].join(", ")), outcomePill(event)),
     ),

@@ -12,7 +12,7 @@ import { midnight } from "./times.js";
 
 const PER_PAGE = 10;
 const FILTERS = ["camera", "zone", "direction", "from", "to"];
-const DIRECTIONS = [["", "Any change"], ["appeared", "Appeared"], ["removed", "Disappeared"], ["replaced", "Changed"]];
+const DIRECTIONS = [["", "Any"], ["appeared", "Appeared"], ["removed", "Disappeared"], ["replaced", "Changed"]];
 
 export function eventList(cameras) {
   const { camera, zone, direction, from, to } = parameters();
@@ -29,7 +29,7 @@ export function eventList(cameras) {
   const found = !load.error && load.value;
   const isFiltered = FILTERS.some((name) => parameters()[name]);
   // After a restart, the list may still have events of a camera that is gone.
-  const rows = found && found.events.filter((event) => cameraOf(event.key)).map(eventRow);
+  const rows = found && found.events.filter((event) => cameraOf(event.key)).map((event) => eventRow(event));
   const none = isFiltered || found?.total ? "No events match." : "None yet. Leave something in view, and it will appear here.";
   return h(
     "section.card.events",
@@ -59,8 +59,8 @@ function filters(cameras) {
     "div.filters",
     h(
       "div",
-      cameras.length > 1 && choice("Camera", "camera", [["", "Any camera"], ...cameras.map(({ key, title }) => [key, title])]),
-      zones.size && choice("Zone", "zone", [["", "Any zone"], ...[...zones].sort()]),
+      cameras.length > 1 && choice("Camera", "camera", [["", "Any"], ...cameras.map(({ key, title }) => [key, title])]),
+      zones.size && choice("Zone", "zone", [["", "Any"], ...[...zones].sort()]),
       choice("Direction", "direction", DIRECTIONS),
     ),
     h("div", date("From", "from"), date("To", "to")),

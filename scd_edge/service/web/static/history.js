@@ -46,11 +46,12 @@ export function historyPanel(camera) {
   );
 }
 
-function step({ first_changed: changed, last_unchanged: unchanged, share, events }, { start }) {
+function step({ first_changed: changed, last_unchanged: unchanged, recorded, share, events }, { start }) {
+  const row = (event) => eventRow(event, event.reason === "restored" && event.ended <= recorded);
   return h(
     "li",
     h("h3", when(changed, start, true)),
-    h("p.quiet", `${Math.max(1, Math.round(100 * share))}% of the box. Last seen unchanged: ${when(unchanged, start)}.`),
-    events.length ? h("div.rows", events.map(eventRow)) : h("p.quiet", "No event is kept of this, so it has no pictures."),
+    h("p.quiet", `${Math.max(1, Math.round(100 * share))}% of the box. Last seen as before: ${when(unchanged, start)}`),
+    events.length ? h("div.rows", events.map(row)) : h("p.quiet", "No event is kept of this, so it has no pictures."),
   );
 }

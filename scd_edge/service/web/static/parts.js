@@ -24,7 +24,7 @@ export function commandButton(camera, text, action, properties = {}) {
 // `choices` are pairs of a value and its text.
 export function select(label, value, choices, onchoose) {
   const options = choices.map(([own, text]) => h("option", { value: own, selected: own === value }, text));
-  return h("select", { "aria-label": label, onchange: ({ target }) => onchoose(target.value) }, options);
+  return field(label, h("select", { "aria-label": label, onchange: ({ target }) => onchoose(target.value) }, options));
 }
 
 export function field(label, control) {

@@ -8,8 +8,8 @@ export let state = Object.freeze({
   skew: 0, // seconds by which the server's clock is ahead
   loads: {}, // what else has been fetched, by name
   notice: "",
-  busy: {}, // by camera: whether it has just been given a command
-  editors: {}, // by camera: the area that is being drawn
+  busy: { __proto__: null }, // by camera: whether it has just been given a command
+  editors: { __proto__: null }, // by camera: the area that is being drawn
   selection: null, // while a region is being chosen, { box }
   divider: null, // where the slider between before and after stands
   period: { span: null, end: null }, // the timeline's; with no end it follows the present
@@ -28,7 +28,7 @@ export function update(changes) {
 
 // Replaces one entry of a table, such as `editors`.
 export function updateEntry(table, key, value) {
-  update({ [table]: { ...state[table], [key]: value } });
+  update({ [table]: { __proto__: null, ...state[table], [key]: value } });
 }
 
 export function redraw() {

@@ -23,7 +23,7 @@ export function timeline(cameras) {
   // As the present moves on, it is fetched again for each 200th of the lane.
   const version = `${camera} ${span} ${Math.round((200 * end) / span)} ${revisionOf(cameras)}`;
   const load = data("timeline", withQuery("api/timeline", { camera, start, end }), version);
-  const marked = ticks(start, end, innerWidth < 700 ? 4 : 7, origin).map(([time, label]) => [period.place(time), label]);
+  const marked = ticks(start, end, innerWidth >= 700 ? 7 : camera ? 4 : 3, origin).map(([time, label]) => [period.place(time), label]);
   // A label is centred on its tick, except near the ends.
   const shift = (place) => percent(-(place < 0.1 ? 5 * place : place > 0.9 ? 5 * place - 4 : 0.5));
   const tick = ([place, label]) => h("span", { style: `left:${percent(place)};translate:${shift(place)}` }, label);

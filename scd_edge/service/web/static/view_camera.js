@@ -28,7 +28,7 @@ export function cameraView(camera) {
     { key: camera.key },
     h(
       "section.card.first.camera",
-      h("div.bar.wrap", h("h2", camera.title), h("span.quiet.aside.clock", clock(camera)), statusPills(camera)),
+      h("div.bar", h("div", h("h2", camera.title), h("p.quiet.clock", clock(camera))), statusPills(camera)),
       liveView(camera, pointing, isEditing ? editorLayers(camera) : layers(camera)),
       !isEditing && tools(camera),
       cameraWarnings(camera),

@@ -3,7 +3,7 @@
 import { cameraAddress, link } from "./addresses.js";
 import { withQuery } from "./api.js";
 import { h } from "./dom.js";
-import { closeUp, eventPath, eventPicture, headline, outcomePill, zonesOf } from "./event.js";
+import { PICTURES, closeUp, eventPath, eventPicture, headline, outcomePill, zonesOf } from "./event.js";
 import { clamp, percent } from "./geometry.js";
 import { follow } from "./gesture.js";
 import { data, media, revisionOf } from "./loads.js";
@@ -20,14 +20,14 @@ export function eventView(camera, id) {
   const isChange = event.kind === "change";
   const heading = h("div.bar", h("h2", headline(event)), outcomePill(event));
   if (!isChange) return h("main.narrow", h("section.card.happening", heading, facts(camera, event)));
-  const figure = (which, caption) => h("figure", closeUp(event, which), h("figcaption", caption));
+  const figure = (which) => h("figure", closeUp(event, which), h("figcaption", PICTURES[which]));
   return h(
     "main.columns",
     { key: id },
     h("section.card.first.happening", heading, comparison(camera, event), actions(camera, event)),
     h(
       "section.card.panel",
-      h("div.pair", figure("before", "Before"), figure("after", "After")),
+      h("div.close-ups", figure("before"), figure("after"), event.reason === "restored" && figure("end")),
       facts(camera, event),
       link("a", withQuery(cameraAddress(camera.key), { region: event.box.join() }), "When else did this place change?"),
     ),
@@ -41,7 +41,7 @@ function comparison(camera, event) {
   const divider = state.divider ?? (event.box[0] + event.box[2]) / 2;
   const slide = ([x]) => update({ divider: clamp(x) });
   const oninput = ({ target }) => slide([target.value / 100]);
-  const picture = ({ value }, name) => value && h("img", { src: value.url, alt: name, class: name.toLowerCase(), draggable: "false" });
+  const picture = ({ value }, which) => value && h("img", { src: value.url, alt: PICTURES[which], class: which, draggable: "false" });
   const age = camera.start === null && `${duration(serverNow() - event.since)} ago`;
   return h(
     "div.view.comparison",
@@ -49,8 +49,8 @@ function comparison(camera, event) {
       style: `--divider:${percent(divider)};--aspect:${after.value?.aspect ?? 16 / 9}`,
       onpointerdown: (press) => follow(press, { tap: slide, drag: (_, to) => slide(to) }),
     },
-    picture(after, "After"),
-    picture(before, "Before"),
+    picture(after, "after"),
+    picture(before, "before"),
     h("div.layer", mark(event.box, "red")),
     h("input", { type: "range", "aria-label": "Before and after", value: `${Math.round(100 * divider)}`, oninput }),
     h("div.divider"),
@@ -80,6 +80,7 @@ function facts(camera, event) {
     ["Ended", ended !== null && when(ended, camera.start, true)],
     [ended === null ? "Open for" : "Lasted", duration((ended ?? camera.time) - since)],
     ["Confidence", confidence && `${Math.round(100 * confidence)}%`],
+    ["Alert", event.held === "new" && "Held back: disarmed, or outside its hours"],
   ];
   return h("dl", rows.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]));
 }
