@@ -32,7 +32,7 @@ from scd_edge.service.web.server import Server
 CAMERAS, EVENTS, REPEATS = 16, 10_000, 5
 HOUR_S, DAY_S, NOW = 3600, 86400, time.time()
 BOX, WITH_PICTURES = (0.58, 0.65, 0.69, 0.8), 40  # only the newest events are looked at
-# A view's address, and how many of which elements it has when it is whole.
+# A view's address, the elements that it has when it has answered, and its number of pictures.
 VIEWS = {
     "All cameras": ("", {".tile": 16, ".event": 10, ".lane .unwatched": 16}, 36),
     "All cameras, filtered": ("?zone=mat&direction=removed", {".event": 10}, 36),
@@ -94,10 +94,8 @@ def add_history(database, events):
         Moments(database).add((date, date, 0), "none", np.zeros(1, np.uint8), still, cells)
 
 
-def cpu_s():
-    """Of this process, which is the server, and of Chromium's."""
-    browser = [each for each in psutil.Process().children(True) if "chrom" in each.name()]
-    return np.array([time.process_time(), sum(sum(each.cpu_times()[:2]) for each in browser)])
+def server_cpu_s():
+    return time.process_time() - time.thread_time()  # this thread drives the browser
 
 
 def report(label, measure):
@@ -109,21 +107,28 @@ def time_views(page, address):
     def view(path, wanted, pictures, is_loaded):
         page.goto(f"{address}camera/none")
         page.wait_for_selector("main")
-        cpu_before_s, started = cpu_s(), 0
+        browser = [each for each in psutil.Process().children(True) if "chrom" in each.name()]
+
+        def cpu_s():
+            return np.array([server_cpu_s(), sum(sum(each.cpu_times()[:2]) for each in browser)])
+
+        cpu_before_s, started, figures = cpu_s(), 0, []
         if is_loaded:
             started = page.evaluate(MOVE, address + path)
         else:
             page.goto(address + path, wait_until="commit")
-        times = [page.evaluate(WAIT, [each, started]) for each in (wanted, {"img": pictures})]
-        return *times, *(cpu_s() - cpu_before_s)
+        for elements in (wanted, {"img": pictures}):
+            figures += [page.evaluate(WAIT, [elements, started]), *(cpu_s() - cpu_before_s)]
+        return figures
 
     def question(path):
-        cpu_before_s, started_s = time.process_time(), time.perf_counter()
+        cpu_before_s, started_s = server_cpu_s(), time.perf_counter()
         assert page.evaluate("async (url) => (await fetch(url)).ok", address + path)
-        return time.perf_counter() - started_s, time.process_time() - cpu_before_s
+        return time.perf_counter() - started_s, server_cpu_s() - cpu_before_s
 
-    for is_loaded, title in ((True, "From another view"), (False, "In a new tab")):
-        print(f"\n| {title} | Answer, s | With pictures | Server's CPU | Browser's CPU |")
+    for is_loaded, title in ((True, "From another view"), (False, "Loaded afresh")):
+        cpu = "Server's CPU | Browser's CPU"
+        print(f"\n| {title} | Answer, s | {cpu} | With all pictures, s | {cpu} |")
         for label, wanted in VIEWS.items():
             report(label, lambda: view(*wanted, is_loaded))  # noqa: B023
     print("\n| Request | Answer, s | Server's CPU |")

@@ -161,8 +161,10 @@ def test_by_default_each_live_run_gets_a_page_of_its_own_on_loopback(start, peer
 # The brightest pixel in the middle of each picture that the page has a place for.
 BRIGHTEST = """() => [...document.querySelectorAll(".view, .close-up")].map((frame) => {
   const [context, it] = [new OffscreenCanvas(20, 20).getContext("2d"), frame.querySelector("img")];
-  if (it?.naturalWidth) context.drawImage(it, 0, 0, 20, 20);
-  const values = [...context.getImageData(8, 8, 6, 8).data];
+  // A list's two close-ups are the halves of one picture.
+  const [left, width] = frame.matches(".view") ? [0, 20] : [frame.previousSibling ? -20 : 0, 40];
+  if (it?.naturalWidth) context.drawImage(it, left, 0, width, 20);
+  const values = [...context.getImageData(8, 8, 4, 4).data];
   return values[3] ? Math.max(...values.filter((_, index) => index % 4 < 3)) : null;
 })"""
 
@@ -220,6 +222,7 @@ def test_refused_events_warnings_and_failed_commands_are_shown(page, watch_yard,
     page.get_by_role("button", name="Accept").click()
     expect(page.get_by_role("alert")).to_contain_text(re.compile("failed.*could not be stored"))
     page.go_back()
+    page.get_by_text("1 event refused and set aside").click()
     expect(page.locator(".warnings")).to_contain_text("its state cannot be written")
     expect(page.locator(".refused li")).to_contain_text("end change")
     screenshot(page, "warnings")

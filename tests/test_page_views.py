@@ -322,10 +322,10 @@ def test_a_restart_and_a_failed_picture_are_caught_up_with(page, site, restart):
 
     shed, failed = site.watched["shed0"], set()
     shed.remember([days_ago(20)])
-    page.route("**/*.jpg", fail_once)
+    page.route("**/close-ups.jpg*", fail_once)
     page.goto(f"{site.page}camera/shed0")
     expect(page.locator(".event img")).to_have_count(2)
-    assert len(failed) == 2
+    assert len(failed) == 1
 
     page.evaluate(SET_HIDDEN, True)
     revision = shed.state.revision

@@ -74,11 +74,13 @@ class EventLog:
         """Sort keys, which end in an id, of the first that match; and how many match in all."""
         own = wanted.model_dump(include=set(CONDITIONS), exclude_none=True)
         period = "(since >= ? AND since < ? OR ended >= ? AND ended < ?)"
-        matching = " AND ".join([f"FROM known WHERE {period}", *map(CONDITIONS.__getitem__, own)])
-        values = [wanted.start, wanted.end] * 2 + list(own.values())
-        keys = f"SELECT ended NOT NULL, -since, id {matching} ORDER BY 1, 2, 3 LIMIT ?"
-        total = self._rows(f"SELECT count(*) {matching}", *values)[0][0]
-        return self._rows(keys, *values, count), total
+        query = f"""
+            SELECT ended NOT NULL, -since, id, count(*) OVER () FROM known
+            WHERE {" AND ".join([period, *(CONDITIONS[name] for name in own)])}
+            ORDER BY 1, 2, 3 LIMIT ?
+        """
+        rows = self._rows(query, *[wanted.start, wanted.end] * 2, *own.values(), count)
+        return [row[:3] for row in rows], rows[0][3] if rows else 0
 
     def marks(self, start: float, end: float, columns: int) -> list[Mark]:
         """At most one of each kind for each of a period's columns, however many events it has."""

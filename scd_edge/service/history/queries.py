@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -54,16 +54,18 @@ class History:
     def steps(self, region: Box) -> list[Step]:
         """When this region changed. Each step was worked out from codes as it was recorded."""
         stored, moments, steps = self._table.steps(), self.moments, []
+        cells_asked = cache(partial(cells_in, region))
         for index, moment in enumerate(moments):
             if not index or moment.number not in stored or (began := moment.began) is None:
                 continue
-            asked = cells_in(region, moment.shape)
+            asked = cells_asked(moment.shape)
             cells = unpack_cells(stored[moment.number], asked.shape) & asked
-            if (count := int(cells.sum())) >= min(MIN_STEP_CELLS, asked.sum() / 2):
+            count, of = np.count_nonzero(cells), np.count_nonzero(asked)
+            if count >= min(MIN_STEP_CELLS, of / 2):
                 earlier = (moments[i].time for i in range(index - 1, -1, -1))
                 unchanged = next((time for time in earlier if time < began), moments[0].time)
-                share = count / int(asked.sum())
-                steps.append(Step(unchanged, began, box_around(cells), share, moment.time))
+                box, share = box_around(cells), float(count / of)
+                steps.append(Step(unchanged, began, box, share, moment.time))
         return steps
 
     def difference(self, one_time: float, other_time: float) -> tuple[Moment, Moment, Change]:

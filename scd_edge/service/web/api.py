@@ -1,16 +1,14 @@
-"""The page's addresses and files, and the routes of the JSON API behind it."""
+"""The routes of the JSON API behind the page."""
 
 import time
 import uuid
 from collections.abc import Sequence
-from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import Response
 from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
 
 from scd_edge.errors import InputError
 from scd_edge.monitor.areas import redacted
@@ -19,27 +17,20 @@ from scd_edge.service.protocol import CameraHandle
 from scd_edge.service.web.answers import Json, media, refuse
 from scd_edge.service.web.cameras import Cameras, describe
 from scd_edge.service.web.commands import command_routes
+from scd_edge.service.web.files import file_routes
 from scd_edge.service.web.metrics import metrics_response
 from scd_edge.service.web.past import Past
-
-STATIC = Path(__file__).parent / "static"
-VIEWS = ("/", "/camera/{camera}", "/camera/{camera}/event/{id}")
 
 
 def create_app(box: str, handles: Sequence[CameraHandle], unwatched: Sequence[str]) -> Starlette:
     """`unwatched` names the cameras that could not be started, and so have no handle."""
     cameras, run = Cameras(handles), uuid.uuid4().hex
-    past, index = Past(cameras), (STATIC / "index.html").read_text(encoding="utf-8")
+    past = Past(cameras)
 
     def camera_of(request: Request) -> CameraHandle:
         return cameras[request.path_params["camera"]]
 
     # Those that never wait are async, so that a busy disk cannot take all of their threads.
-    async def view(request: Request) -> Response:
-        """Its links are relative, so that a proxy can put the page under any path."""
-        to_root = "../" * (request.scope["path"].count("/") - 1)
-        return HTMLResponse(index.replace('"static/', f'"{to_root}static/'))
-
     async def list_cameras(_: Request) -> Response:
         listed = [describe(key, camera) for key, camera in cameras.items()]
         site = {"name": box, "run": run, "now": time.time()}
@@ -77,6 +68,7 @@ def create_app(box: str, handles: Sequence[CameraHandle], unwatched: Sequence[st
         Route("/frame.jpg", frame),
         Route("/events", past.latest),
         Route("/events/{id}", past.event),
+        Route("/events/{id}/close-ups.jpg", past.close_ups),
         Route("/events/{id}/{which}.jpg", event_picture),
         Route("/events/{id}/{which}.mp4", event_clip),
         Route("/history", past.history),
@@ -90,8 +82,7 @@ def create_app(box: str, handles: Sequence[CameraHandle], unwatched: Sequence[st
         Route("/api/events", past.events),
         Route("/api/timeline", past.timeline),
         Mount("/api/cameras/{camera}", routes=of_camera),
-        *(Route(path, view) for path in VIEWS),
-        Mount("/static", StaticFiles(directory=STATIC)),
+        *file_routes(),
     ]
     handlers = dict.fromkeys((InputError, HTTPException, ClientDisconnect), refuse)
     return Starlette(routes=routes, exception_handlers=handlers)

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 1_000_000
 # These hold nothing of the site, and a browser must load them before it can send a token.
-OPEN_PATHS = re.compile(r"/|/camera/[^/]+(/event/[^/]+)?|/healthz|/static/\w+\.\w+")
+OPEN_PATHS = re.compile(r"/|/camera/[^/]+(/event/[^/]+)?|/healthz|/static/\w+/\w+\.\w+")
 RESPONSE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob: data:; media-src blob:; "
@@ -18,7 +18,6 @@ RESPONSE_HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
 }
 
 
@@ -30,7 +29,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(RESPONSE_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(RESPONSE_HEADERS)
+                headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
         refusal = self._refusal(scope["method"], scope["path"], Headers(scope=scope))

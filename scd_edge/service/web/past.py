@@ -1,6 +1,6 @@
 """The requests about what has happened: lists of events, one event, the timeline and history."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from starlette.exceptions import HTTPException
@@ -10,15 +10,18 @@ from starlette.responses import Response
 from scd_edge.detection.regions import Box
 from scd_edge.errors import InputError
 from scd_edge.io.settings import Settings, SettingsT, checked
+from scd_edge.monitor.packing import from_jpeg, to_jpeg
 from scd_edge.service.history.event_log import EventFilter, EventLog, find_events
 from scd_edge.service.history.queries import History, Step, unwatched
 from scd_edge.service.protocol import CameraHandle
 from scd_edge.service.store.state import StoredEvent
-from scd_edge.service.web.answers import Json
+from scd_edge.service.web.answers import Json, media
 from scd_edge.service.web.cameras import Cameras
+from scd_edge.service.web.close_ups import close_ups
 
 LATEST_EVENTS = 200
 TIMELINE_COLUMNS = 200
+_WITH_COMMAS = BeforeValidator(lambda text: text.split(","))
 
 
 def _in_the_view(box: Box) -> Box:
@@ -47,9 +50,12 @@ class _TimelineQuery(Settings):
 
 
 class _HistoryQuery(_Paged):
-    region: Annotated[
-        Box, BeforeValidator(lambda text: text.split(",")), AfterValidator(_in_the_view)
-    ]
+    region: Annotated[Box, _WITH_COMMAS, AfterValidator(_in_the_view)]
+
+
+class _CloseUpsQuery(Settings):
+    of: Annotated[list[Literal["before", "after", "end"]], _WITH_COMMAS] = Field(max_length=3)
+    height: int = Field(144, ge=16, le=480)
 
 
 class Past:
@@ -67,11 +73,18 @@ class Past:
         return Json({"events": [_line(e) | {"key": key} for key, e in found], "total": total})
 
     def event(self, request: Request) -> Response:
-        key, event_id = request.path_params["camera"], request.path_params["id"]
-        log = _log(self._cameras[key])
-        if not (event := log.get(event_id)):
-            raise HTTPException(404, "there is no such event; it may have been dropped for its age")
-        return Json(_line(event) | {"key": key, "undoable": log.is_next_to_undo(event_id)})
+        key, event = request.path_params["camera"], self._event(request)
+        undoable = _log(self._cameras[key]).is_next_to_undo(event.line["id"])
+        return Json(_line(event) | {"key": key, "undoable": undoable})
+
+    def close_ups(self, request: Request) -> Response:
+        camera, line = self._cameras[request.path_params["camera"]], self._event(request).line
+        query = _query(_CloseUpsQuery, request)
+        stored = [camera.event_picture(line["id"], which) for which in query.of]
+        if not any(stored):
+            return media(None)
+        pictures = [from_jpeg(content) if content else None for content in stored]
+        return media(to_jpeg(close_ups(pictures, line["box"], query.height)))
 
     def timeline(self, request: Request) -> Response:
         query = _query(_TimelineQuery, request)
@@ -100,6 +113,12 @@ class Past:
             for step in steps[query.skip :][: query.per_page]
         ]
         return Json({"steps": shown, "total": len(steps)})
+
+    def _event(self, request: Request) -> StoredEvent:
+        log = _log(self._cameras[request.path_params["camera"]])
+        if not (event := log.get(request.path_params["id"])):
+            raise HTTPException(404, "there is no such event; it may have been dropped for its age")
+        return event
 
     def _chosen(self, key: str | None) -> dict[str, CameraHandle]:
         return self._cameras if key is None else {key: self._cameras[key]}

@@ -1,6 +1,6 @@
 // Requests to scd-run, with the token. Each failure becomes an error with a message for people.
 
-export const ROOT = new URL("..", import.meta.url);
+export const ROOT = new URL("../..", import.meta.url);
 const ANSWER_WITHIN_MS = 10000;
 const NO_ANSWER = "scd-run is not answering";
 const storage = openStorage();
@@ -28,8 +28,15 @@ export async function request(path, method = "GET", body = undefined) {
   const signal = method === "GET" ? AbortSignal.timeout(ANSWER_WITHIN_MS) : null;
   let response, content;
   try {
-    response = await fetch(new URL(path, ROOT), { method, headers, signal, body: JSON.stringify(body) });
-    content = await (response.headers.get("Content-Type") === "application/json" ? response.json() : response.blob());
+    response = await fetch(new URL(path, ROOT), {
+      method,
+      headers,
+      signal,
+      body: JSON.stringify(body),
+    });
+    content = await (response.headers.get("Content-Type") === "application/json"
+      ? response.json()
+      : response.blob());
   } catch {
     throw new Failure(NO_ANSWER);
   }
@@ -46,7 +53,9 @@ export function withQuery(path, values) {
 // A header holds bytes, and no control characters. The server reads the bytes as UTF-8.
 function authorization() {
   const bytes = new TextEncoder().encode(token().replace(/\p{Cc}/gu, "?"));
-  return bytes.length ? { Authorization: `Bearer ${Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")}` } : {};
+  return bytes.length
+    ? { Authorization: `Bearer ${Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")}` }
+    : {};
 }
 
 // Where site data is blocked, the token lasts as long as the tab.

@@ -4,7 +4,7 @@ import { HOME, cameraAddress, followAddress, link, route } from "./addresses.js"
 import { token } from "./api.js";
 import { h, patch } from "./dom.js";
 import { hasUnsavedDraft } from "./editing.js";
-import { dropUnasked } from "./loads.js";
+import { fetchAsked } from "./loads.js";
 import { button, field } from "./parts.js";
 import { refresh, signIn, signOut } from "./session.js";
 import { cameraOf, drawWith, redraw, state, update } from "./state.js";
@@ -27,7 +27,10 @@ function view() {
   if (!state.site) return null;
   if (camera) return id ? eventView(camera, id) : cameraView(camera);
   if (!key) return allCamerasView(state.site.cameras);
-  return h("main", h("p.card.empty", "There is no such camera.", link("a", HOME, "Show all cameras")));
+  return h(
+    "main",
+    h("p.card.empty", "There is no such camera.", link("a", HOME, "Show all cameras")),
+  );
 }
 
 function header() {
@@ -49,9 +52,25 @@ function notices() {
   const { notice, connection, site } = state;
   const unwatched = site?.unwatched.join(", ");
   return [
-    notice && h("p.bar.notice", { role: "alert" }, notice, button("Close", () => update({ notice: "" }))),
-    connection === "lost" && h("p.warnings.lost", { role: "status" }, "scd-run is not answering. This page will go on when it does."),
-    unwatched && h("p.warnings", { id: "unwatched", role: "status" }, `Not being watched: ${unwatched}. The log of scd-run says why.`),
+    notice &&
+      h(
+        "p.bar.notice",
+        { role: "alert" },
+        notice,
+        button("Close", () => update({ notice: "" })),
+      ),
+    connection === "lost" &&
+      h(
+        "p.warnings.lost",
+        { role: "status" },
+        "scd-run is not answering. This page will go on when it does.",
+      ),
+    unwatched &&
+      h(
+        "p.warnings",
+        { id: "unwatched", role: "status" },
+        `Not being watched: ${unwatched}. The log of scd-run says why.`,
+      ),
   ];
 }
 
@@ -64,7 +83,17 @@ function login() {
     "form.card.login",
     { onsubmit },
     h("h2", "Sign in"),
-    field("Token", h("input", { name: "token", type: "password", autocomplete: "current-password", maxlength: 1000, required: true, autofocus: true })),
+    field(
+      "Token",
+      h("input", {
+        name: "token",
+        type: "password",
+        autocomplete: "current-password",
+        maxlength: 1000,
+        required: true,
+        autofocus: true,
+      }),
+    ),
     state.isTokenWrong && h("p.wrong", { role: "alert" }, "That token is wrong."),
     h("button.primary", "Open"),
   );
@@ -78,7 +107,7 @@ async function poll() {
 drawWith(() => {
   patch(document.querySelector("#page"), [header(), ...notices(), view()]);
   document.title = [chosenCamera()?.title, "scd-edge"].filter(Boolean).join(" – ");
-  dropUnasked();
+  fetchAsked();
 });
 onpopstate = followAddress;
 onbeforeunload = (leaving) => void (hasUnsavedDraft() && leaving.preventDefault());

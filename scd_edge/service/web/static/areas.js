@@ -33,11 +33,22 @@ export function zoneTitle(camera, name) {
 export function outlines(camera, shapes) {
   const polygon = ({ kind, points }) =>
     h("polygon", { class: kind, points: points.map((point) => inFrame(point, camera)).join(" ") });
-  return h("svg.outlines", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, shapes.map(polygon));
+  return h(
+    "svg.outlines",
+    { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
+    shapes.map(polygon),
+  );
 }
 
 export function areaLabel(camera, { kind, name, label, points }) {
-  const [x, y] = inFrame(points.reduce((a, b) => (b[1] < a[1] ? b : a)), camera);
+  const [x, y] = inFrame(
+    points.reduce((a, b) => (b[1] < a[1] ? b : a)),
+    camera,
+  );
   const share = kind === "zones" && Math.round(100 * camera.shares[name]);
-  return mark([x, y, x, y], kind === "zones" ? "blue" : "grey", share ? `${label}: ${share}% changed` : label);
+  return mark(
+    [x, y, x, y],
+    kind === "zones" ? "blue" : "grey",
+    share ? `${label}: ${share}% changed` : label,
+  );
 }

@@ -22,7 +22,8 @@ class Description {
 export function patch(parent, children) {
   children.forEach((child, index) => {
     const old = parent.childNodes[index];
-    const node = child instanceof Description ? patchElement(old, child) : patchText(old, child || "");
+    const node =
+      child instanceof Description ? patchElement(old, child) : patchText(old, child || "");
     if (!old) parent.append(node);
     else if (node !== old) old.replaceWith(node);
   });
@@ -48,11 +49,14 @@ function patchElement(old, wanted) {
 }
 
 function create(tag) {
-  return SVG_TAGS.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  return SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
 }
 
 function setProperty(node, name, value) {
-  if (name === "style") node.style.cssText = value ?? ""; // the page's policy forbids the attribute
+  if (name === "style")
+    node.style.cssText = value ?? ""; // the page's policy forbids the attribute
   else if (name.startsWith("on")) node[name] = value || null;
   else if (name === "value" || name === "selected") node[name] === value || (node[name] = value);
   else if (value || value === 0 || value === "") node.setAttribute(name, value);

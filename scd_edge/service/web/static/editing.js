@@ -9,7 +9,15 @@ import { state, updateEntry } from "./state.js";
 
 const REACH_PX = 20;
 // `original` is the saved area that the draft will replace.
-const BLANK = { kind: "zones", name: "", dwell: "", points: [], original: null, isAltered: false, isSaving: false };
+const BLANK = {
+  kind: "zones",
+  name: "",
+  dwell: "",
+  points: [],
+  original: null,
+  isAltered: false,
+  isSaving: false,
+};
 const ERASE_QUESTION =
   "Save this privacy mask? What it covers is erased from all of this camera's stored pictures, " +
   "clips and history. This cannot be undone, even by removing the mask.";
@@ -33,7 +41,14 @@ export function stopEditing(camera) {
 export function editArea(camera, original) {
   if (!mayDiscard(camera)) return;
   const { kind, name = "", points, rules } = original;
-  updateEntry("editors", camera.key, { ...BLANK, kind, name, points, original, dwell: `${rules?.dwell ?? ""}` });
+  updateEntry("editors", camera.key, {
+    ...BLANK,
+    kind,
+    name,
+    points,
+    original,
+    dwell: `${rules?.dwell ?? ""}`,
+  });
 }
 
 // A drag moves a corner, or makes a rectangle where there is no draft yet. Nothing wipes a draft.
@@ -54,7 +69,10 @@ export function draw(press, camera) {
   } else if (points.length) {
     follow(press, { tap: addCorner, drop: (_, to) => addCorner(to) });
   } else {
-    follow(press, { tap: addCorner, drag: (from, to) => setPoints(cornersOf(boxBetween(place(from), place(to)))) });
+    follow(press, {
+      tap: addCorner,
+      drag: (from, to) => setPoints(cornersOf(boxBetween(place(from), place(to)))),
+    });
   }
 }
 
@@ -68,7 +86,9 @@ export async function saveDraft(camera) {
   const name = typed.trim();
   alterDraft(camera, { isSaving: true });
   const isDone = await changeAreas(camera, (areas) => {
-    const namesake = areas.find((area) => kind === "zones" && area.name === name && !isSameArea(area, original));
+    const namesake = areas.find(
+      (area) => kind === "zones" && area.name === name && !isSameArea(area, original),
+    );
     if (namesake) throw new Failure(`there is a zone named “${name}” already; choose another name`);
     const index = areas.findIndex((area) => isSameArea(area, original));
     const rules = { ...areas[index]?.rules, points, dwell: dwell === "" ? null : Number(dwell) };
@@ -104,14 +124,21 @@ function isUnsaved(draft) {
 }
 
 function mayDiscard({ key }) {
-  return !isUnsaved(state.editors[key]) || confirm("The area that you have drawn is not saved. Discard it?");
+  return (
+    !isUnsaved(state.editors[key]) ||
+    confirm("The area that you have drawn is not saved. Discard it?")
+  );
 }
 
 function cornerUnder(press, camera, areas) {
   const [x, y] = inReference(pointOf(press), camera);
   const { clientWidth: width, clientHeight: height } = press.currentTarget;
   const corners = areas.flatMap((area) =>
-    area.points.map(([ownX, ownY], index) => ({ area, index, px: Math.hypot(width * (ownX - x), height * (ownY - y)) })),
+    area.points.map(([ownX, ownY], index) => ({
+      area,
+      index,
+      px: Math.hypot(width * (ownX - x), height * (ownY - y)),
+    })),
   );
   return corners.filter(({ px }) => px <= REACH_PX).sort((a, b) => a.px - b.px)[0];
 }

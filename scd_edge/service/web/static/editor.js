@@ -2,12 +2,24 @@
 
 import { KINDS, areaLabel, areasOf, isSameArea, outlines } from "./areas.js";
 import { h } from "./dom.js";
-import { alterDraft, editArea, movableAreas, removeArea, saveDraft, startDraft, stopEditing } from "./editing.js";
+import {
+  alterDraft,
+  editArea,
+  movableAreas,
+  removeArea,
+  saveDraft,
+  startDraft,
+  stopEditing,
+} from "./editing.js";
 import { button, commandButton, field, select } from "./parts.js";
 import { state } from "./state.js";
 import { duration } from "./times.js";
 
-const CHOICES = [["zones", "Zone: report here"], ["ignore", "Ignore"], ["privacy", "Privacy: black out"]];
+const CHOICES = [
+  ["zones", "Zone: report here"],
+  ["ignore", "Ignore"],
+  ["privacy", "Privacy: black out"],
+];
 const DIRECTIONS = { appeared: "appears", removed: "disappears", replaced: "changes" };
 
 export function editorLayers(camera) {
@@ -15,15 +27,25 @@ export function editorLayers(camera) {
   const others = areasOf(camera).filter((area) => !isSameArea(area, original));
   const movable = points.length ? points : movableAreas(camera).flatMap((area) => area.points);
   const corners = movable.map((point) => ({ kind: "corner", points: [point, point] }));
-  return [outlines(camera, [...others, { kind: "draft", points }, ...corners]), others.map((area) => areaLabel(camera, area))];
+  return [
+    outlines(camera, [...others, { kind: "draft", points }, ...corners]),
+    others.map((area) => areaLabel(camera, area)),
+  ];
 }
 
 export function editorPanel(camera) {
   return h(
     "section.card.panel.editor",
-    h("div.bar", h("h2", "Areas"), button("Done", () => stopEditing(camera))),
+    h(
+      "div.bar",
+      h("h2", "Areas"),
+      button("Done", () => stopEditing(camera)),
+    ),
     form(camera),
-    h("ul.areas", areasOf(camera).map((area) => listItem(camera, area))),
+    h(
+      "ul.areas",
+      areasOf(camera).map((area) => listItem(camera, area)),
+    ),
   );
 }
 
@@ -31,7 +53,11 @@ function form(camera) {
   const draft = state.editors[camera.key];
   const { kind, points, original, isSaving } = draft;
   const input = (name, properties) =>
-    h("input", { value: draft[name], oninput: ({ target }) => alterDraft(camera, { [name]: target.value }), ...properties });
+    h("input", {
+      value: draft[name],
+      oninput: ({ target }) => alterDraft(camera, { [name]: target.value }),
+      ...properties,
+    });
   const onsubmit = (submit) => {
     submit.preventDefault();
     saveDraft(camera);
@@ -39,34 +65,65 @@ function form(camera) {
   return h(
     "form",
     { onsubmit },
-    h("p.quiet", "Drag across the picture for a rectangle, or tap each corner. Drag a corner to move it."),
-    original ? h("h3", `Editing: ${original.label}`) : select("Kind of area", kind, CHOICES, (kind) => alterDraft(camera, { kind })),
+    h(
+      "p.quiet",
+      "Drag across the picture for a rectangle, or tap each corner. Drag a corner to move it.",
+    ),
+    original
+      ? h("h3", `Editing: ${original.label}`)
+      : select("Kind of area", kind, CHOICES, (kind) => alterDraft(camera, { kind })),
     kind === "zones" &&
       h(
         "div.fields",
-        field("Name", input("name", { required: true, maxlength: 64, pattern: ".*\\S.*", title: "Give the zone a name." })),
-        field("Dwell in seconds", input("dwell", { type: "number", min: 0, step: "any", placeholder: `${camera.dwell}` })),
+        field(
+          "Name",
+          input("name", {
+            required: true,
+            maxlength: 64,
+            pattern: ".*\\S.*",
+            title: "Give the zone a name.",
+          }),
+        ),
+        field(
+          "Dwell in seconds",
+          input("dwell", { type: "number", min: 0, step: "any", placeholder: `${camera.dwell}` }),
+        ),
       ),
     h(
       "div.tools",
-      h("button.primary", { disabled: points.length < 3, "aria-disabled": state.busy[camera.key] }, "Save"),
-      button("Undo corner", () => alterDraft(camera, { points: points.slice(0, -1) }), { disabled: !points.length || isSaving }),
-      button(original ? "Cancel" : "Clear", () => startDraft(camera), { disabled: !(points.length || original) || isSaving }),
+      h(
+        "button.primary",
+        { disabled: points.length < 3, "aria-disabled": state.busy[camera.key] },
+        "Save",
+      ),
+      button("Undo corner", () => alterDraft(camera, { points: points.slice(0, -1) }), {
+        disabled: !points.length || isSaving,
+      }),
+      button(original ? "Cancel" : "Clear", () => startDraft(camera), {
+        disabled: !(points.length || original) || isSaving,
+      }),
     ),
-    isSaving && kind === "privacy" && h("p", { role: "status" }, "Erasing what the mask covers. This can take minutes."),
+    isSaving &&
+      kind === "privacy" &&
+      h("p", { role: "status" }, "Erasing what the mask covers. This can take minutes."),
   );
 }
 
 function listItem(camera, area) {
   const { kind, label, origin } = area;
   const isDrawn = origin === "drawn";
-  const notes = [kind === "zones" && rulesOf(camera, area), !isDrawn && "in the config file"].flat().filter(Boolean);
+  const notes = [kind === "zones" && rulesOf(camera, area), !isDrawn && "in the config file"]
+    .flat()
+    .filter(Boolean);
   return h(
     "li",
     h("div.map", outlines(camera, [area])),
     h("div.words", h("h3", label), notes.length && h("p.quiet", notes.join(", "))),
     isDrawn && button("Edit", () => editArea(camera, area), { "aria-label": `Edit ${label}` }),
-    isDrawn && commandButton(camera, "Remove", () => removeArea(camera, area), { "aria-label": `Remove ${label}` }),
+    isDrawn &&
+      commandButton(camera, "Remove", () => removeArea(camera, area), {
+        "aria-label": `Remove ${label}`,
+      }),
   );
 }
 

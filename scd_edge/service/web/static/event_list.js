@@ -12,7 +12,12 @@ import { midnight } from "./times.js";
 
 const PER_PAGE = 10;
 const FILTERS = ["camera", "zone", "direction", "from", "to"];
-const DIRECTIONS = [["", "Any"], ["appeared", "Appeared"], ["removed", "Disappeared"], ["replaced", "Changed"]];
+const DIRECTIONS = [
+  ["", "Any"],
+  ["appeared", "Appeared"],
+  ["removed", "Disappeared"],
+  ["replaced", "Changed"],
+];
 
 export function eventList(cameras) {
   const { camera, zone, direction, from, to } = parameters();
@@ -29,18 +34,29 @@ export function eventList(cameras) {
   const found = !load.error && load.value;
   const isFiltered = FILTERS.some((name) => parameters()[name]);
   // After a restart, the list may still have events of a camera that is gone.
-  const rows = found && found.events.filter((event) => cameraOf(event.key)).map((event) => eventRow(event));
-  const none = isFiltered || found?.total ? "No events match." : "None yet. Leave something in view, and it will appear here.";
+  const rows =
+    found && found.events.filter((event) => cameraOf(event.key)).map((event) => eventRow(event));
+  const none =
+    isFiltered || found?.total
+      ? "No events match."
+      : "None yet. Leave something in view, and it will appear here.";
   return h(
     "section.card.events",
     h(
       "div.bar",
       h("h2", "Events"),
-      isFiltered && link("a.aside", addressWith(Object.fromEntries([...FILTERS, "page"].map((name) => [name, ""]))), "Clear filters"),
+      isFiltered &&
+        link(
+          "a.aside",
+          addressWith(Object.fromEntries([...FILTERS, "page"].map((name) => [name, ""]))),
+          "Clear filters",
+        ),
       found && h("span.quiet.total", counted(found.total, "event")),
     ),
     filters(cameras),
-    found ? h("div.rows", { "aria-busy": load.path !== path }, rows.length ? rows : h("p.empty", none)) : placeholder(load),
+    found
+      ? h("div.rows", { "aria-busy": load.path !== path }, rows.length ? rows : h("p.empty", none))
+      : placeholder(load),
     found && pager(found.total, PER_PAGE),
   );
 }
@@ -50,16 +66,27 @@ function filters(cameras) {
   const setter = (name) => (value) => go(addressWith({ [name]: value, page: "" }), "replaceState");
   const choice = (label, name, choices) => select(label, given[name] ?? "", choices, setter(name));
   const date = (label, name) =>
-    field(label, h("input", { type: "date", value: given[name] ?? "", onchange: ({ target }) => setter(name)(target.value) }));
+    field(
+      label,
+      h("input", {
+        type: "date",
+        value: given[name] ?? "",
+        onchange: ({ target }) => setter(name)(target.value),
+      }),
+    );
   const chosen = cameras.filter(({ key }) => key === (given.camera ?? key));
   const known = chosen.flatMap(areasOf).filter((area) => area.kind === "zones");
   // A zone that has been removed may still have events.
-  const zones = new Map([...(given.zone ? [[given.zone, given.zone]] : []), ...known.map(({ name, label }) => [name, label])]);
+  const zones = new Map([
+    ...(given.zone ? [[given.zone, given.zone]] : []),
+    ...known.map(({ name, label }) => [name, label]),
+  ]);
   return h(
     "div.filters",
     h(
       "div",
-      cameras.length > 1 && choice("Camera", "camera", [["", "Any"], ...cameras.map(({ key, title }) => [key, title])]),
+      cameras.length > 1 &&
+        choice("Camera", "camera", [["", "Any"], ...cameras.map(({ key, title }) => [key, title])]),
       zones.size && choice("Zone", "zone", [["", "Any"], ...[...zones].sort()]),
       choice("Direction", "direction", DIRECTIONS),
     ),

@@ -13,7 +13,12 @@ export function boxBetween([x0, y0], [x1, y1]) {
 }
 
 export function cornersOf([x0, y0, x1, y1]) {
-  return [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
+  return [
+    [x0, y0],
+    [x1, y0],
+    [x1, y1],
+    [x0, y1],
+  ];
 }
 
 // Areas and the history are kept in the reference's coordinates, and follow a nudged camera.

@@ -9,9 +9,14 @@ export function follow(press, { tap, drag, drop }) {
   const { currentTarget: element } = press;
   let isDrag = false;
   const on = (type, handle) =>
-    addEventListener(type, (pointer) => pointer.pointerId === press.pointerId && handle(pointer), following);
+    addEventListener(
+      type,
+      (pointer) => pointer.pointerId === press.pointerId && handle(pointer),
+      following,
+    );
   on("pointermove", (pointer) => {
-    isDrag ||= Math.hypot(pointer.clientX - press.clientX, pointer.clientY - press.clientY) > SLIP_PX;
+    isDrag ||=
+      Math.hypot(pointer.clientX - press.clientX, pointer.clientY - press.clientY) > SLIP_PX;
     if (isDrag) drag?.(start, pointOf(pointer, element));
   });
   on("pointerup", (pointer) => {

@@ -34,24 +34,51 @@ export function regionMark(camera) {
 
 export function historyPanel(camera) {
   const { region } = parameters();
-  const path = withQuery(`api/cameras/${camera.key}/history`, { region, page: pageNumber(), per_page: PER_PAGE });
+  const path = withQuery(`api/cameras/${camera.key}/history`, {
+    region,
+    page: pageNumber(),
+    per_page: PER_PAGE,
+  });
   const load = data(`history ${camera.key} ${region}`, path, `${path} ${revisionOf([camera])}`);
   const found = !load.error && load.value;
   return h(
     "section.card.panel.history",
-    h("div.bar", h("h2", "When did this change?"), link("a.button", addressWith({ region: "", page: "" }), "Close")),
-    found && h("p.quiet.total", found.total ? `It changed ${counted(found.total, "time")}.` : "The history has no change here."),
-    found ? h("ol.steps", found.steps.map((each) => step(each, camera))) : placeholder(load),
+    h(
+      "div.bar",
+      h("h2", "When did this change?"),
+      link("a.button", addressWith({ region: "", page: "" }), "Close"),
+    ),
+    found &&
+      h(
+        "p.quiet.total",
+        found.total
+          ? `It changed ${counted(found.total, "time")}.`
+          : "The history has no change here.",
+      ),
+    found
+      ? h(
+          "ol.steps",
+          found.steps.map((each) => step(each, camera)),
+        )
+      : placeholder(load),
     found && pager(found.total, PER_PAGE),
   );
 }
 
-function step({ first_changed: changed, last_unchanged: unchanged, recorded, share, events }, { start }) {
+function step(
+  { first_changed: changed, last_unchanged: unchanged, recorded, share, events },
+  { start },
+) {
   const row = (event) => eventRow(event, event.reason === "restored" && event.ended <= recorded);
   return h(
     "li",
     h("h3", when(changed, start, true)),
-    h("p.quiet", `${Math.max(1, Math.round(100 * share))}% of the box. Last seen as before: ${when(unchanged, start)}`),
-    events.length ? h("div.rows", events.map(row)) : h("p.quiet", "No event is kept of this, so it has no pictures."),
+    h(
+      "p.quiet",
+      `${Math.max(1, Math.round(100 * share))}% of the box. Last seen as before: ${when(unchanged, start)}`,
+    ),
+    events.length
+      ? h("div.rows", events.map(row))
+      : h("p.quiet", "No event is kept of this, so it has no pictures."),
   );
 }

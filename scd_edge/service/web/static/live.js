@@ -21,7 +21,8 @@ const BLIND = {
 export function statusOf(camera) {
   if (state.connection !== "open") return ["Unknown", "grey", "scd-run is not answering."];
   if (!camera.working) return ["Not being watched", "amber", "No frames are being analysed."];
-  if (camera.status in BLIND) return [`Cannot see: ${camera.status}`, "amber", BLIND[camera.status]];
+  if (camera.status in BLIND)
+    return [`Cannot see: ${camera.status}`, "amber", BLIND[camera.status]];
   if (camera.status === "changed") return ["Changed", "red"];
   if (camera.status === "learning") return ["Starting", "grey"];
   if (camera.unable_to_report.length) return ["Check its areas", "amber"];
@@ -46,7 +47,9 @@ export function liveView(camera, properties, ...layers) {
     h("div.layer", layers),
     h(
       "div.layer.changes",
-      camera.pending.map((box, index) => mark(box, "amber", `must stay ${camera.pending_dwells[index]} s`)),
+      camera.pending.map((box, index) =>
+        mark(box, "amber", `must stay ${camera.pending_dwells[index]} s`),
+      ),
       camera.open.map((change) => mark(change.box, "red", "changed")),
     ),
     veil && h("p.layer.veil", h("span", veil)),

@@ -23,8 +23,13 @@ export function commandButton(camera, text, action, properties = {}) {
 
 // `choices` are pairs of a value and its text.
 export function select(label, value, choices, onchoose) {
-  const options = choices.map(([own, text]) => h("option", { value: own, selected: own === value }, text));
-  return field(label, h("select", { "aria-label": label, onchange: ({ target }) => onchoose(target.value) }, options));
+  const options = choices.map(([own, text]) =>
+    h("option", { value: own, selected: own === value }, text),
+  );
+  return field(
+    label,
+    h("select", { "aria-label": label, onchange: ({ target }) => onchoose(target.value) }, options),
+  );
 }
 
 export function field(label, control) {
@@ -34,7 +39,7 @@ export function field(label, control) {
 // A frame on a picture. Its label keeps clear of the picture's edges.
 export function mark([x0, y0, x1, y1], tone, label) {
   const style = `left:${percent(x0)};top:${percent(y0)};width:${percent(x1 - x0)};height:${percent(y1 - y0)}`;
-  const sides = [y0 < 0.1 && "high", x0 > 0.7 && "right"].filter(Boolean).join(" ");
+  const sides = [y0 < 0.1 && "high", x0 > 0.65 && "right"].filter(Boolean).join(" ");
   return h("div.mark", { style, class: sides, "data-tone": tone }, label && h("span", label));
 }
 
@@ -55,7 +60,8 @@ export function pager(total, perPage) {
       : link("a.button", addressWith({ page: to > 1 && to }), text);
   // The next page is read from its top.
   const onclick = ({ target, currentTarget }) => {
-    if (target.href) currentTarget.parentNode.firstElementChild.scrollIntoView({ block: "nearest" });
+    if (target.href)
+      currentTarget.parentNode.firstElementChild.scrollIntoView({ block: "nearest" });
   };
   const place = h("span.quiet", `Page ${page.toLocaleString()} of ${last.toLocaleString()}`);
   const steps = [step("Newer", Math.min(page - 1, last)), place, step("Older", page + 1)];

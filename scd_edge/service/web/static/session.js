@@ -12,13 +12,19 @@ export async function refresh() {
   try {
     const site = await request("api/cameras");
     if (ours !== latest) return;
-    site.masks = JSON.stringify(site.cameras.map((camera) => [camera.configured.privacy, camera.drawn.privacy]));
+    site.masks = JSON.stringify(
+      site.cameras.map((camera) => [camera.configured.privacy, camera.drawn.privacy]),
+    );
     update({ site, connection: "open", isTokenWrong: false, skew: site.now - Date.now() / 1000 });
   } catch (error) {
     if (ours !== latest || given !== token()) return;
     if (error.status !== 401) return update({ connection: "lost" });
     setToken("");
-    update({ site: null, connection: "locked", isTokenWrong: state.isTokenWrong || Boolean(given) });
+    update({
+      site: null,
+      connection: "locked",
+      isTokenWrong: state.isTokenWrong || Boolean(given),
+    });
   }
 }
 

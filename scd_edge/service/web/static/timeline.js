@@ -14,7 +14,11 @@ const SPANS = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, MONTH, 3 * MON
 const LEAST_WIDTH = 0.006; // of a mark, as a share of the lane
 const REACH_PX = 12;
 const NEXT_FRAME_WITHIN_S = 30;
-const KEY = [["change", "Change"], ["camera", "Could not see"], ["unwatched", "Not watched"]];
+const KEY = [
+  ["change", "Change"],
+  ["camera", "Could not see"],
+  ["unwatched", "Not watched"],
+];
 
 export function timeline(cameras) {
   const period = periodOf(cameras);
@@ -23,17 +27,39 @@ export function timeline(cameras) {
   // As the present moves on, it is fetched again for each 200th of the lane.
   const version = `${camera} ${span} ${Math.round((200 * end) / span)} ${revisionOf(cameras)}`;
   const load = data("timeline", withQuery("api/timeline", { camera, start, end }), version);
-  const marked = ticks(start, end, innerWidth >= 700 ? 7 : camera ? 4 : 3, origin).map(([time, label]) => [period.place(time), label]);
+  const marked = ticks(start, end, innerWidth >= 700 ? 7 : camera ? 4 : 3, origin).map(
+    ([time, label]) => [period.place(time), label],
+  );
   // A label is centred on its tick, except near the ends.
   const shift = (place) => percent(-(place < 0.1 ? 5 * place : place > 0.9 ? 5 * place - 4 : 0.5));
-  const tick = ([place, label]) => h("span", { style: `left:${percent(place)};translate:${shift(place)}` }, label);
-  const row = (each) => [!camera && h("span.name", each.title), lane(each, load.value?.[each.key], period, marked)];
+  const tick = ([place, label]) =>
+    h("span", { style: `left:${percent(place)};translate:${shift(place)}` }, label);
+  const row = (each) => [
+    !camera && h("span.name", each.title),
+    lane(each, load.value?.[each.key], period, marked),
+  ];
   return h(
     "section.card.timeline",
-    h("div.bar.wrap", h("div", h("h2", "Timeline"), h("p.quiet.period", between(Math.max(start, origin ?? start), end, origin))), controls(period)),
+    h(
+      "div.bar.wrap",
+      h(
+        "div",
+        h("h2", "Timeline"),
+        h("p.quiet.period", between(Math.max(start, origin ?? start), end, origin)),
+      ),
+      controls(period),
+    ),
     load.error && placeholder(load),
-    h("div.lanes", { class: camera && "single" }, cameras.map(row), h("div.axis", marked.map(tick))),
-    h("p.key", KEY.map(([kind, text]) => h("span", h("i", { class: kind }), text))),
+    h(
+      "div.lanes",
+      { class: camera && "single" },
+      cameras.map(row),
+      h("div.axis", marked.map(tick)),
+    ),
+    h(
+      "p.key",
+      KEY.map(([kind, text]) => h("span", h("i", { class: kind }), text)),
+    ),
   );
 }
 
@@ -41,7 +67,9 @@ function periodOf(cameras) {
   // A recording's own dates may lie in the past, or run ahead of the clock.
   const latest = cameras.reduce((a, b) => (b.time > a.time ? b : a));
   const present = latest.working ? latest.time : Math.max(latest.time, serverNow());
-  const span = state.period.span ?? (latest.start === null ? DAY : (SPANS.find((span) => span >= present - latest.start) ?? DAY));
+  const span =
+    state.period.span ??
+    (latest.start === null ? DAY : (SPANS.find((span) => span >= present - latest.start) ?? DAY));
   const end = Math.min(present, state.period.end ?? present);
   const show = (end, span) => update({ period: { span, end: end >= present ? null : end } });
   return {
@@ -62,7 +90,8 @@ function periodOf(cameras) {
 
 function controls({ end, span, present, move, zoom }) {
   const isNow = end === present;
-  const control = (sign, label, isOff, act) => button(sign, act, { "aria-label": label, title: label, disabled: isOff });
+  const control = (sign, label, isOff, act) =>
+    button(sign, act, { "aria-label": label, title: label, disabled: isOff });
   const zoomTo = (next) => () => zoom(next, isNow ? 1 : 0.5);
   const [wider, narrower] = [SPANS.find((own) => own > span), SPANS.findLast((own) => own < span)];
   return h(
@@ -78,10 +107,18 @@ function controls({ end, span, present, move, zoom }) {
 function lane(camera, { marks = [], unwatched = [] } = {}, period, marked) {
   const placed = marks.map((mark) => {
     const right = clamp(period.place(mark.ended ?? period.present), -1, 1);
-    return { ...mark, left: Math.min(clamp(period.place(mark.since), -1, 2), right - LEAST_WIDTH), right };
+    return {
+      ...mark,
+      left: Math.min(clamp(period.place(mark.since), -1, 2), right - LEAST_WIDTH),
+      right,
+    };
   });
-  const bars = (kind) => placed.filter((mark) => mark.kind === kind).map(({ left, right }) => `M${left} .2H${right}V.8H${left}z`);
-  const isAwaited = ([from, to]) => from >= camera.time - NEXT_FRAME_WITHIN_S && camera.working && to - from < NEXT_FRAME_WITHIN_S;
+  const bars = (kind) =>
+    placed
+      .filter((mark) => mark.kind === kind)
+      .map(({ left, right }) => `M${left} .2H${right}V.8H${left}z`);
+  const isAwaited = ([from, to]) =>
+    from >= camera.time - NEXT_FRAME_WITHIN_S && camera.working && to - from < NEXT_FRAME_WITHIN_S;
   const gap = (times) => {
     const [left, right] = times.map((time) => clamp(period.place(time)));
     return h("i.unwatched", { style: `left:${percent(left)};width:${percent(right - left)}` });

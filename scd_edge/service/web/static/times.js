@@ -24,12 +24,18 @@ export function when(time, origin, withSeconds = false) {
 export function between(start, end, origin, withSeconds = false) {
   const [first, last] = [start, end].map((time) => new Date(1000 * time));
   const isOneDay = origin === null && first.toDateString() === last.toDateString();
-  const until = isOneDay ? (withSeconds ? toSecond : toMinute)(last) : when(end, origin, withSeconds);
+  const until = isOneDay
+    ? (withSeconds ? toSecond : toMinute)(last)
+    : when(end, origin, withSeconds);
   return `${when(start, origin, withSeconds)} – ${until}`;
 }
 
 export function duration(seconds) {
-  const units = [["day", DAY], ["hour", HOUR], ["minute", MINUTE]];
+  const units = [
+    ["day", DAY],
+    ["hour", HOUR],
+    ["minute", MINUTE],
+  ];
   const [unit, size] = units.find(([, size]) => seconds >= 2 * size) ?? ["second", 1];
   const count = Math.max(0, Math.floor(seconds / size));
   return `${count} ${unit}${count === 1 ? "" : "s"}`;
@@ -48,13 +54,19 @@ export function ticks(start, end, most, origin) {
   const zero = origin ?? MINUTE * new Date(1000 * start).getTimezoneOffset();
   const tick = (index) => {
     if (origin !== null) return [origin + index * step, index < 0 ? "" : elapsed(index * step)];
-    const date = step < MONTH ? new Date(1970, 0, 1, 0, 0, index * step) : new Date(1970, Math.round((index * step) / MONTH));
+    const date =
+      step < MONTH
+        ? new Date(1970, 0, 1, 0, 0, index * step)
+        : new Date(1970, Math.round((index * step) / MONTH));
     const isMidnight = !(date.getHours() || date.getMinutes() || date.getSeconds());
-    const format = step >= MONTH ? toMonth : isMidnight ? toDay : step < MINUTE ? toSecond : toMinute;
+    const format =
+      step >= MONTH ? toMonth : isMidnight ? toDay : step < MINUTE ? toSecond : toMinute;
     return [date / 1000, format(date)];
   };
   const first = Math.floor((start - zero) / step);
-  return Array.from({ length: most + 2 }, (_, n) => tick(first + n)).filter(([time]) => start <= time && time <= end);
+  return Array.from({ length: most + 2 }, (_, n) => tick(first + n)).filter(
+    ([time]) => start <= time && time <= end,
+  );
 }
 
 function day(date) {

@@ -28,7 +28,11 @@ export function cameraView(camera) {
     { key: camera.key },
     h(
       "section.card.first.camera",
-      h("div.bar", h("div", h("h2", camera.title), h("p.quiet.clock", clock(camera))), statusPills(camera)),
+      h(
+        "div.bar",
+        h("div", h("h2", camera.title), h("p.quiet.clock", clock(camera))),
+        statusPills(camera),
+      ),
       liveView(camera, pointing, isEditing ? editorLayers(camera) : layers(camera)),
       !isEditing && tools(camera),
       cameraWarnings(camera),
@@ -46,17 +50,23 @@ export function undoButton(camera) {
 
 function layers(camera) {
   const areas = areasOf(camera);
-  const labels = areas.filter((area) => area.kind === "zones").map((area) => areaLabel(camera, area));
+  const labels = areas
+    .filter((area) => area.kind === "zones")
+    .map((area) => areaLabel(camera, area));
   return [outlines(camera, areas), labels, regionMark(camera)];
 }
 
 function tools(camera) {
   const isChoosing = Boolean(state.selection);
   const choose = () => update({ selection: isChoosing ? null : {} });
-  const arming = camera.armed ? ["Disarm", "disarm", { title: "Go on watching, but send no alerts" }] : ["Arm", "arm"];
+  const arming = camera.armed
+    ? ["Disarm", "disarm", { title: "Go on watching, but send no alerts" }]
+    : ["Arm", "arm"];
   return h(
     "div.tools",
-    button(isChoosing ? "Drag a box on the picture" : "When did this change?", choose, { "aria-pressed": `${isChoosing}` }),
+    button(isChoosing ? "Drag a box on the picture" : "When did this change?", choose, {
+      "aria-pressed": `${isChoosing}`,
+    }),
     button("Draw areas", () => startDraft(camera)),
     commandButton(camera, ...arming),
     commandButton(camera, "Reset", "reset", { title: "Take the view as it is now for normal" }),

@@ -12,7 +12,11 @@ const REFUSED_SHOWN = 20;
 export function cameraWarnings(camera) {
   const texts = warningsOf(camera);
   return [
-    texts.length && h("ul.warnings", texts.map((text) => h("li", `Warning: ${text}`))),
+    texts.length &&
+      h(
+        "ul.warnings",
+        texts.map((text) => h("li", `Warning: ${text}`)),
+      ),
     refusedCount(camera) && refusedEvents(camera),
   ];
 }
@@ -21,12 +25,16 @@ export function cameraWarnings(camera) {
 export function siteWarnings(cameras) {
   const sharing = new Map();
   for (const camera of cameras) {
-    for (const text of [...warningsOf(camera), refusedCount(camera) && refusedText(camera)].filter(Boolean)) {
+    for (const text of [...warningsOf(camera), refusedCount(camera) && refusedText(camera)].filter(
+      Boolean,
+    )) {
       sharing.set(text, [...(sharing.get(text) ?? []), camera]);
     }
   }
-  const names = (some) => some.map(({ key, title }, index) => [index && ", ", link("a", cameraAddress(key), title)]);
-  const item = ([text, some]) => h("li", some.length === cameras.length ? "All cameras" : names(some), `: ${text}`);
+  const names = (some) =>
+    some.map(({ key, title }, index) => [index && ", ", link("a", cameraAddress(key), title)]);
+  const item = ([text, some]) =>
+    h("li", some.length === cameras.length ? "All cameras" : names(some), `: ${text}`);
   return sharing.size && h("ul.warnings", [...sharing].map(item));
 }
 
@@ -35,12 +43,18 @@ function warningsOf(camera) {
     name
       ? `the zone “${zoneTitle(camera, name)}” can report nothing; draw it larger, or mask less of it`
       : "the view can report nothing; mask less of it";
-  return [...camera.warnings, ...camera.unable_to_report.map(unable), ...camera.receivers.flatMap(troubles)];
+  return [
+    ...camera.warnings,
+    ...camera.unable_to_report.map(unable),
+    ...camera.receivers.flatMap(troubles),
+  ];
 }
 
 function troubles({ name, waiting, late, trouble, dropped }) {
   return [
-    waiting && (late || trouble) && `${counted(waiting, "event")} waiting for ${name}: ${trouble ?? "it is slow"}`,
+    waiting &&
+      (late || trouble) &&
+      `${counted(waiting, "event")} waiting for ${name}: ${trouble ?? "it is slow"}`,
     dropped && `${counted(dropped, "event")} dropped from the full outbox of ${name}`,
   ].filter(Boolean);
 }
@@ -57,9 +71,14 @@ function refusedEvents(camera) {
   const path = `api/cameras/${camera.key}/refused`;
   const { value = [] } = data(path, path, `${refusedCount(camera)} ${revisionOf([camera])}`);
   const item = ({ receiver, refusal, line }) =>
-    h("li", `${receiver}: ${refusal} to `, link("a", eventAddress(camera.key, line.id), `"${line.type} ${line.state ?? "change"}"`));
+    h(
+      "li",
+      `${receiver}: ${refusal} to `,
+      link("a", eventAddress(camera.key, line.id), `"${line.type} ${line.state ?? "change"}"`),
+    );
   const discard = () =>
-    confirm("Discard these events? The receiver will never get them.") && command(camera.key, "refused/discard");
+    confirm("Discard these events? The receiver will never get them.") &&
+    command(camera.key, "refused/discard");
   return h(
     "details.refused",
     h("summary", refusedText(camera)),
