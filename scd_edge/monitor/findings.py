@@ -22,7 +22,7 @@ from scd_edge.monitor.judge import Judge, Verdict
 CONFIDENCE_FIT = (-3.42, 2.62, -1.44)
 SUREST_MEAN, LEAST_GAP = 0.98, 1 / 6
 LEAST_SHARPNESS = 0.08
-LEAST_PX, SMALL_PX, MOST_GAP_TO_ENLARGE = 8, 20, 2.5
+LEAST_PX, SMALL_PX, MOST_GAP_TO_ENLARGE = 8, 20, 3.5
 CLOSE_LOOK_PX, MOST_ZOOM, LEAST_CLOSE_SCORE = 128, 4, 0.35
 # Shares of a region. Less is enough for what stirs, or has just been called a person.
 PLAINLY_A_PERSON, A_PERSON, A_LIVELY_PERSON = 0.9, 0.6, 0.3

@@ -122,7 +122,9 @@ class References:
         around, shown = grown(cells, 3) & match.comparable, self._shows[:, cells].mean(1)
         distances = differing_share(self.codes[:, around], match.codes[around]).mean(1)
         best, *others = np.argsort(distances - shown, kind="stable").tolist()
-        return (best, *(other for other in others if shown[other] > 0.5))[:count]
+        # In a much worse light a model overlooks things, so such a reference is no second opinion.
+        is_fit = (shown > 0.5) & (distances < distances[best] + self.limits.new_light / 2)
+        return (best, *(other for other in others if is_fit[other]))[:count]
 
     def gaps(self, match: Match, cells: np.ndarray) -> np.ndarray:
         """Each cell's distance from the reference nearest at these, where 1 is another light."""
