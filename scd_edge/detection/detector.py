@@ -2,16 +2,22 @@
 
 import copy
 import logging
+import math
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
 from scd_edge.detection import alignment
+from scd_edge.detection.alignment import features
+from scd_edge.detection.alignment.landmarks import Landmarks
 from scd_edge.detection.alignment.placement import IN_LINE, Placement
 from scd_edge.detection.change import Change
+from scd_edge.detection.details import DetailSearch, has_details
+from scd_edge.detection.gate import beyond_compression
+from scd_edge.detection.info_strip import info_strips
 from scd_edge.detection.regions import Description
 from scd_edge.detection.verification import RegionVerifier
 from scd_edge.errors import InputError, ModelError
@@ -25,6 +31,7 @@ from scd_edge.io.depth import Levels, pair_levels
 from scd_edge.io.images import (
     ImageLike,
     Photo,
+    capped_size,
     enough_memory,
     read_unscaled,
     require_same_shape,
@@ -36,6 +43,7 @@ from scd_edge.io.images import (
 log = logging.getLogger(__name__)
 
 TRANSPARENCY_REACH_PX = 6
+STARVED_STEP = 5  # a JPEG's, at a quality of 20. The models shrug off a finer one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +74,18 @@ class Signature:
     # For aligning: the image as the model saw it, and the bundled model's codes of that.
     picture: np.ndarray = field(repr=False)
     guide_codes: np.ndarray | None = field(repr=False)
-    # Not 0 where the picture is transparent, and for a few pixels around.
+    # Not 0 where the picture is transparent, and a few pixels around, or has an info strip.
     hidden: np.ndarray | None = field(default=None, repr=False)
     levels: Levels | None = None
     # A deep image as it came, since the scale that suits a pair depends on both of its images.
     unscaled: Photo | None = field(default=None, repr=False)
+    # The image at its own size, or at `imgsz`, if that shows much more than `picture`.
+    detailed: np.ndarray | None = field(default=None, repr=False)
+    jpeg_step: float = field(default=0, repr=False)
+
+    @property
+    def finest(self) -> np.ndarray:
+        return self.picture if self.detailed is None else self.detailed
 
 
 class Detector:
@@ -89,6 +104,9 @@ class Detector:
         verify: Have a larger model judge, outline and describe each region that `model`
             proposes. By default the shipped scd-nano is verified, also after `scd adapt`, and
             other models are not. False is the fastest. A name or a folder chooses the verifier.
+        imgsz: Compare no finer than at the area of a square of this side. 512 is the fastest.
+            By default the shipped scd-nano goes up to the images' own resolution, and other
+            models keep to the size that they were made for.
 
     Raises:
         InputError: An argument is out of range.
@@ -113,6 +131,7 @@ class Detector:
         align: bool = True,
         threads: int | None = None,
         verify: bool | str | os.PathLike[str] | None = None,
+        imgsz: int | None = None,
     ) -> None:
         if threshold is not None and not 0 < threshold < 1:
             raise InputError(f"the threshold is {threshold}; give a value between 0 and 1")
@@ -120,6 +139,10 @@ class Detector:
             raise InputError(f"threads is {threads}; give 1 or more")
         self.backend = open_backend(model, backend, timing_only, threads)
         self.spec, self._aligns, self._threads = self.backend.spec, align, threads
+        own_side = self.spec.working_side
+        if imgsz is not None and imgsz < own_side:
+            raise InputError(f"imgsz is {imgsz}; give {own_side}, the model's own size, or more")
+        self.imgsz = imgsz or (None if is_shipped_proposer(self.spec) else own_side)
         self.verifier = _verifier_for(self.backend, verify, threads)
         self._given_threshold = threshold
         self.threshold = threshold or (self.verifier or self).spec.threshold
@@ -185,7 +208,7 @@ class Detector:
         if date not in ("before", "after"):
             raise InputError(f"date is {date!r}; give 'before' or 'after'")
         with enough_memory(image):
-            photo = read_unscaled(image, self.spec.working_side)
+            photo = read_unscaled(image, self.imgsz)
             if photo.transparent is not None and photo.transparent.all():
                 raise InputError(f"{image} is wholly transparent; export it again")
             if like is None:
@@ -193,17 +216,24 @@ class Detector:
             else:
                 require_same_shape(like.size_wh, photo.size_wh)
                 size = size_of(like.picture)
-            if not photo.is_deep:
-                return self._encoded(photo, size, date)
-            levels = (like and like.levels) or Levels.of(photo.rgb)
-            return self._encoded(photo._replace(rgb=photo.rgb.copy()), size, date, levels)
+            # A caller may read each frame into one array.
+            if isinstance(image, np.ndarray) and np.may_share_memory(image, photo.rgb):
+                photo = photo._replace(rgb=photo.rgb.copy())
+            levels = ((like and like.levels) or Levels.of(photo.rgb)) if photo.is_deep else None
+            return self._encoded(photo, size, date, levels)
 
-    def compare(self, before: ImageLike | Signature, after: ImageLike | Signature) -> Change:
+    def compare(
+        self,
+        before: ImageLike | Signature,
+        after: ImageLike | Signature,
+        ignore: np.ndarray | None = None,
+    ) -> Change:
         """Find what differs between two images of one view.
 
         Args:
             before: The earlier image, in any form that `encode` takes, or its signature.
             after: The later image or its signature. The result has this image's size.
+            ignore: A mask of any size over the later image. Where it is not 0, nothing is compared.
 
         Returns:
             The verdict, the regions that changed, and their mask.
@@ -244,42 +274,71 @@ class Detector:
         if before.unscaled and after.unscaled:
             levels = pair_levels(before.unscaled.rgb, after.unscaled.rgb)
             before, after = self._rescaled(before, levels[0]), self._rescaled(after, levels[1])
+        size = size_of(after.picture)
+        ignored = None if ignore is None else _ignored(ignore, size)
         placement, reference = self._align(before, after)
-        if before.hidden is not None or after.hidden is not None:
-            placement = placement.without(before.hidden, after.hidden, size_of(after.picture))
+        if not placement.is_same_place:
+            nothing = np.zeros(after.codes.shape[:2], np.float32)
+            return Change(nothing, after.size_wh, self.threshold, placement)
+        placement = placement.without(before.hidden, after.hidden, size)
+        placement = placement.without(None, ignored, size)
+        laid = before.picture
+        if not placement.covers_all:
             # Where the two are made alike, the codes around cannot differ either.
             laid = placement.lay_over(before.picture, after.picture)
-            reference = self.backend.encode(laid, "before")
+            if reference is None or placement.hidden is not None:
+                reference = self.backend.encode(laid, "before")
+        step = max(before.jpeg_step, after.jpeg_step)
+        score, description = self._scored(reference, laid, after, placement, step)
+        change = Change(score, after.size_wh, self.threshold, placement, description)
+        if before.detailed is None or after.detailed is None or not placement.is_sure:
+            return change
+        search = DetailSearch(self.backend, self._guide, self.verifier, self.threshold, step)
+        with enough_memory(None):
+            patches = search.run(before.detailed, after.detailed, change)
+        return Change(score, after.size_wh, self.threshold, placement, description, patches)
+
+    def _scored(
+        self, reference: Grid, laid: np.ndarray, after: Signature, placement: Placement, step: float
+    ) -> tuple[np.ndarray, Description | None]:
+        """At the model's own size."""
         description = None
-        if not placement.is_same_place:
-            score = np.zeros(after.codes.shape[:2], np.float32)
-        elif self.spec.confidence:
+        if self.spec.confidence:
             maps = self.backend.describe(reference, after.codes)
             score, description = maps[0], Description(maps[1:], self.spec.confidence)
         else:
             score = self.backend.compare(reference, after.codes)
-        if self.verifier:
-            pictures = before.picture, after.picture
-            score, description = self.verifier.judge(score, *pictures, placement, self.threshold)
-        return Change(score, after.size_wh, self.threshold, placement, description)
+        if step >= STARVED_STEP:
+            score = score * beyond_compression(laid, after.picture, step, size_of(score))
+        if not self.verifier:
+            return score, description
+        proposed = score > self.verifier.least_proposal(self.threshold)
+        if not placement.covers_all:
+            proposed &= placement.overlap(size_of(score))
+        if not proposed.any():
+            return np.zeros_like(score), None
+        return self.verifier.judge_marked(proposed, laid, after.picture, self.threshold)
 
     def _encoded(
         self, photo: Photo, size_wh: tuple[int, int], date: Date, levels: Levels | None = None
     ) -> Signature:
-        picture = resize(photo.scaled(levels).rgb, size_wh)
+        rgb = photo.scaled(levels).rgb
+        picture = resize(rgb, size_wh)
         codes, guide_codes = self.backend.encode(picture, date), None
         if self._aligns:
             is_own = self._guide is self.backend
             guide_codes = codes if is_own else self._guide.encode(self._for_guide(picture))
-        # A caller may read each frame into one array.
-        kept = picture.copy() if picture is photo.rgb else picture
-        hidden = None
+        hidden = info_strips(picture)
         if photo.transparent is not None:
             touched = resize(photo.transparent * np.uint8(255), size_wh)
-            hidden = cv2.dilate(touched, np.ones((2 * TRANSPARENCY_REACH_PX + 1,) * 2, np.uint8))
-        unscaled = photo if photo.is_deep else None
+            reach = cv2.dilate(touched, np.ones((2 * TRANSPARENCY_REACH_PX + 1,) * 2, np.uint8))
+            hidden = reach if hidden is None else hidden | reach
+        finest = capped_size(size_of(rgb), self.imgsz or math.inf)
         return Signature(
-            codes, photo.size_wh, self.encoder_id, date, kept, guide_codes, hidden, levels, unscaled
+            *(codes, photo.size_wh, self.encoder_id, date, picture, guide_codes, hidden, levels),
+            unscaled=photo if photo.is_deep else None,
+            detailed=resize(rgb, finest) if has_details(finest, self.spec.working_side) else None,
+            jpeg_step=photo.jpeg_step,
         )
 
     def _rescaled(self, signature: Signature, levels: Levels | None) -> Signature:
@@ -287,22 +346,24 @@ class Detector:
             return signature
         return self._encoded(signature.unscaled, size_of(signature.picture), signature.date, levels)
 
-    def _align(self, before: Signature, after: Signature) -> tuple[Placement, Grid]:
-        """How the earlier image lies, and its codes once it has been laid over the later one."""
+    def _align(self, before: Signature, after: Signature) -> tuple[Placement, Grid | None]:
+        """How the earlier image lies, and its codes as laid over the later, if those were made."""
         old, new = before.guide_codes, after.guide_codes
         if not self._aligns or old is None or new is None:
             return IN_LINE, before.codes
         pictures = self._for_guide(before.picture), self._for_guide(after.picture)
-        placement = alignment.place(old, new, *pictures)
+        placement, laid = alignment.place(old, new, *pictures), None
+        if placement.matrix is not None:
+            laid = self._guide.encode(placement.lay_over(*pictures))
+            if not alignment.fits_better(placement, laid, old, new):
+                matches = Landmarks.of(new).matches(Landmarks.of(old))
+                rough = alignment.place_roughly(*matches, size_of(pictures[1]))
+                placement, laid = replace(rough, is_sure=placement.is_sure), None
+        if self.verifier and not placement.is_sure:
+            placement = features.second_opinion(placement, self.verifier.backend, *pictures)
         if placement.matrix is None:
             return placement, before.codes
-        laid = self._guide.encode(placement.lay_over(*pictures))
-        if not alignment.fits_better(placement, laid, old, new):
-            return IN_LINE, before.codes
-        if self._guide is self.backend:
-            return placement, laid
-        picture = placement.lay_over(before.picture, after.picture)
-        return placement, self.backend.encode(picture, "before")
+        return placement, laid if self._guide is self.backend else None
 
     @cached_property
     def _guide(self) -> Backend:
@@ -315,6 +376,12 @@ class Detector:
         if self.spec.working_side == self._guide.spec.working_side:
             return picture
         return resize(picture, working_size(size_of(picture)))
+
+
+def _ignored(mask: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
+    if not (isinstance(mask, np.ndarray) and mask.ndim == 2 and mask.size):
+        raise InputError("ignore is no mask; give an array of shape (height, width)")
+    return cv2.resize((mask != 0) * np.uint8(255), size_wh, interpolation=cv2.INTER_AREA)
 
 
 def _verifier_for(

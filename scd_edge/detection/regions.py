@@ -1,7 +1,7 @@
 """From a model's maps to regions: where each is, how sure it is, and what happened there."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -46,7 +46,7 @@ class Region:
     label: Label | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Component:
     """Connected pixels whose scores are above a threshold."""
 
@@ -120,23 +120,33 @@ def joined_components(score: np.ndarray, threshold: float) -> Iterator[Component
         yield Component(window, inside[y : y + height, x : x + width])
 
 
-def plain_regions(score: np.ndarray, threshold: float) -> list[Region]:
-    return [component.region(score) for component in components(score, threshold)]
-
-
-def described_regions(
-    score: np.ndarray, threshold: float, description: Description
-) -> tuple[list[Region], np.ndarray]:
+def regions_in(
+    score: np.ndarray, threshold: float, description: Description | None
+) -> tuple[dict[Component, Region], np.ndarray]:
     """Those with enough confidence, and the score with the others lowered below the threshold."""
-    regions, lowered = [], score.copy()
+    if not description:
+        return {part: part.region(score) for part in components(score, threshold)}, score
+    regions, lowered = {}, score.copy()
     for component in joined_components(score, threshold):
         confidence = description.confidence(component, score)
         if confidence <= least_confidence(threshold):
             lowered[component.window][component.inside] = confidence * threshold
             continue
         plain, words = component.region(score), description.words(component, score)
-        regions.append(Region(plain.box, plain.area, confidence, *words))
+        regions[component] = Region(plain.box, plain.area, confidence, *words)
     return regions, lowered
+
+
+def window_of(box: Box, size_wh: tuple[int, int]) -> tuple[slice, slice]:
+    """The pixels of a box in a picture of this size. There is at least one."""
+    left, top, right, bottom = (round(e * side) for e, side in zip(box, size_wh * 2, strict=True))
+    left, top = min(left, size_wh[0] - 1), min(top, size_wh[1] - 1)
+    return np.s_[top : max(bottom, top + 1), left : max(right, left + 1)]
+
+
+def enclosing(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
 
 
 def unit_box(rectangle_xywh: tuple[int, int, int, int], shape: tuple[int, ...]) -> Box:

@@ -9,7 +9,6 @@ import threading
 import cv2
 import numpy as np
 
-from scd_edge.detection.alignment.placement import Placement
 from scd_edge.detection.regions import Description
 from scd_edge.errors import ModelError
 from scd_edge.inference.backends import open_beside
@@ -52,29 +51,17 @@ class RegionVerifier:
                 self._backend = open_beside(self._model, self._proposer, self._threads)
             return self._backend
 
-    def judge(
-        self,
-        score: np.ndarray,
-        before: np.ndarray,
-        after: np.ndarray,
-        placement: Placement,
-        threshold: float,
-    ) -> tuple[np.ndarray, Description | None]:
-        """The proposer's score -> the verifier's, which is 0 far from any proposal."""
-        # A threshold below the verifier's own asks for more, of the proposer too.
-        lowered = min(1, threshold / self.spec.threshold)
-        proposed = score > lowered * self._least_proposal
-        if proposed.any() and not placement.covers_all:
-            proposed &= placement.overlap(size_of(score))
-            before = placement.lay_over(before, after)
-        if not proposed.any():
-            return np.zeros_like(score), None
-        return self.judge_marked(proposed, before, after, threshold)
+    def least_proposal(self, threshold: float) -> float:
+        """A threshold below the verifier's own asks for more, of the proposer too."""
+        return min(1, threshold / self.spec.threshold) * self._least_proposal
 
     def judge_marked(
         self, proposed: np.ndarray, before: np.ndarray, after: np.ndarray, threshold: float
     ) -> tuple[np.ndarray, Description]:
-        """As `judge`, for two pictures in line, and a mask of any size that marks something."""
+        """The verifier's score, which is 0 far from any proposal, and what it says beside that.
+
+        The two pictures are in line. The mask is of any size, and marks something.
+        """
         maps = _tiled(self.backend, before, after, proposed, threshold)
         return maps[0], Description(maps[1:], self._fit, _any_in_cells(proposed, maps[0]))
 

@@ -32,6 +32,7 @@ UNREAD_SUFFIX = re.compile(
 WORKING_SIDE = 512
 SIDE_STEP = 32
 MAX_PIXELS = 256_000_000  # phones go up to 200 million
+BAND_PIXELS = 2**18  # how much of a large picture is worked on at a time
 MIN_SIDE, MAX_SIDE = 64, 4096
 # 4:3 and 16:9 may be one view, stretched. Portrait and landscape cannot be.
 MAX_ASPECT_MISMATCH = 1.5
@@ -53,6 +54,7 @@ class Photo(NamedTuple):
     rgb: np.ndarray
     size_wh: tuple[int, int]  # its true size, which may be more than was decoded
     transparent: np.ndarray | None = None  # bool, at the size of `rgb`
+    jpeg_step: float = 0  # the levels between two brightnesses that a JPEG's block can have
 
     @property
     def is_deep(self) -> bool:
@@ -99,8 +101,12 @@ def read_unscaled(image: ImageLike, side: int | None = None) -> Photo:
     with open_image(image) as opened:
         width, height = opened.size
         if side and opened.format in ("JPEG", "MPO"):
-            opened.draft(None, working_size(opened.size, side))
+            wanted = working_size(opened.size, side)
+            # No model's picture is longer than MAX_SIDE, but a search for details may be.
+            opened.draft(None, capped_size(opened.size, side) if MAX_SIDE in wanted else wanted)
         is_reduced, photo = opened.size != (width, height), _decoded(opened, image)
+        if tables := getattr(opened, "quantization", None):
+            photo = photo._replace(jpeg_step=next(iter(tables.values()))[0] / 8)
         if not is_reduced:
             return photo
         is_sideways = _tags(opened).get(ORIENTATION) in range(5, 9)
@@ -176,6 +182,13 @@ def working_size(size_wh: tuple[int, int], side: int = WORKING_SIDE) -> tuple[in
     return snapped(width), snapped(height)
 
 
+def capped_size(size_wh: tuple[int, int], side: float) -> tuple[int, int]:
+    """The same shape, with at most the area of side x side."""
+    width, height = size_wh
+    scale = min(1, side / math.sqrt(width * height))
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
 def size_of(image: np.ndarray) -> tuple[int, int]:
     """Width, then height."""
     return image.shape[1], image.shape[0]
@@ -199,6 +212,21 @@ def resize(image: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
     if size_of(image) == size_wh:
         return image
     return cv2.resize(image, size_wh, interpolation=cv2.INTER_LINEAR)
+
+
+def resized_part(
+    image: np.ndarray, size_wh: tuple[int, int], window: tuple[slice, slice]
+) -> np.ndarray:
+    """A window of the image as it would be at a larger size, without making the rest."""
+    (rows, columns), (x, y) = window, np.divide(size_of(image), size_wh)
+    matrix = [[x, 0, (columns.start + 0.5) * x - 0.5], [0, y, (rows.start + 0.5) * y - 0.5]]
+    return cv2.warpAffine(
+        image,
+        np.array(matrix),
+        (columns.stop - columns.start, rows.stop - rows.start),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
 
 
 @cache
@@ -258,11 +286,21 @@ def _decoded(image: Image.Image, path: str | os.PathLike[str] | None = None) -> 
         transparent = grey == upright.info.get("transparency", math.nan)
         return Photo(grey, size_of(grey), transparent if transparent.any() else None)
     if not upright.has_transparency_data:
-        return _of_array(np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB")))
+        return _of_array(_rgb_of(upright))
     rgba = np.asarray(upright if upright.mode == "RGBA" else upright.convert("RGBA"))
     rgb, transparent = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), rgba[..., 3] < 128
     rgb[transparent] = 0
     return Photo(rgb, size_of(rgb), transparent if transparent.any() else None)
+
+
+def _rgb_of(image: Image.Image) -> np.ndarray:
+    """In bands, for Pillow would hold two more copies of the whole while it hands one over."""
+    (width, height), rows = image.size, max(1, BAND_PIXELS // max(1, image.width))
+    rgb = np.empty((height, width, 3), np.uint8)
+    for top in range(0, height, rows):
+        band = image.crop((0, top, width, min(height, top + rows)))
+        rgb[top : top + rows] = np.asarray(band if band.mode == "RGB" else band.convert("RGB"))
+    return rgb
 
 
 def _of_array(array: np.ndarray) -> Photo:

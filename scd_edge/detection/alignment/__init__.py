@@ -3,6 +3,8 @@
 The limits in this package suit the bundled model's codes. benchmarks/hand_held.py checks them.
 """
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -13,7 +15,7 @@ from scd_edge.detection.alignment.landmarks import LEAST_LANDMARKS, Landmarks
 from scd_edge.detection.alignment.placement import IN_LINE, Placement
 from scd_edge.io.images import size_of
 
-AMPLE_LANDMARKS, LEAST_CORNERS = 100, 9
+SURE_LANDMARKS, AMPLE_LANDMARKS, LEAST_CORNERS = 40, 100, 9
 LEAST_SPREAD, LEAST_OVERLAP = 0.03, 0.15  # of the picture
 # The models shrug off a smaller move, and resampling would only blur the picture.
 LEAST_MOVE_PX = 3
@@ -21,6 +23,7 @@ PLAIN_MOVE_PX = 16  # more than a match can be wrong by
 SAME_LEVEL, MOSTLY_EQUAL = 8, 0.7  # of 255, and of the pixels
 # Of the distance before aligning. Parallax makes small gains that are no better a fit.
 WORTH_ALIGNING = 0.9
+PLAINLY_MORE = 1.7  # times as many matches as stayed put
 
 
 def place(
@@ -32,21 +35,31 @@ def place(
     size, (starts, ends) = size_of(after_rgb), Landmarks.of(after).matches(Landmarks.of(before))
     fit = Fit.of(starts, ends, landmarks.TOLERANCE_PX)
     is_found = _is_sound(fit, size, LEAST_LANDMARKS)
+    is_sure = len(fit.points) >= SURE_LANDMARKS
     # A few landmarks tell that the place is the same, but not always how it lies.
     if not is_found or (len(fit.points) < AMPLE_LANDMARKS and _is_moved(fit)):
         by_corners = pixels.fit_corners(before_rgb, after_rgb)
         if _is_sound(by_corners, size, max(LEAST_CORNERS, len(fit.points) // 2 if is_found else 0)):
-            fit = by_corners
+            fit, is_sure = by_corners, True
         elif not is_found:
-            return Placement(is_same_place=landmarks.correlate(before, after))
+            is_alike = landmarks.correlate(before, after)
+            is_sure = is_alike and _are_mostly_equal(before_rgb, after_rgb)
+            return Placement(is_same_place=is_alike, is_sure=is_sure)
     if _may_be_a_thing(fit, starts[(starts == ends).all(axis=1)], before_rgb, after_rgb):
         return IN_LINE
     fit = pixels.refined(fit, before_rgb, after_rgb)
-    return (
-        Placement.from_pixels(fit.matrix, size)
-        if _is_moved(fit) and fit.is_a_view(size)
-        else IN_LINE
-    )
+    if _is_moved(fit) and fit.is_a_view(size):
+        return replace(Placement.from_pixels(fit.matrix, size), is_sure=is_sure)
+    return IN_LINE if is_sure else Placement(is_sure=False)
+
+
+def place_roughly(starts: np.ndarray, ends: np.ndarray, size_wh: tuple[int, int]) -> Placement:
+    """A zoom, a turn and a shift, for views whose parallax defeats a homography."""
+    fit = Fit.rigid(starts, ends, PLAIN_MOVE_PX)
+    stayed = np.count_nonzero(np.linalg.norm(ends - starts, axis=1) <= PLAIN_MOVE_PX)
+    if _is_sound(fit, size_wh, LEAST_LANDMARKS) and len(fit.points) >= PLAINLY_MORE * stayed:
+        return Placement.from_pixels(fit.matrix, size_wh)
+    return Placement(is_out_of_line=True)
 
 
 def fits_better(
@@ -75,4 +88,8 @@ def _may_be_a_thing(
     if spread(stayed, size_of(after_rgb), least) > 3 * LEAST_SPREAD:
         return True
     is_far = np.median(fit.moves(fit.points)) > PLAIN_MOVE_PX
-    return bool(is_far and (cv2.absdiff(before_rgb, after_rgb) < SAME_LEVEL).mean() > MOSTLY_EQUAL)
+    return bool(is_far and _are_mostly_equal(before_rgb, after_rgb))
+
+
+def _are_mostly_equal(before_rgb: np.ndarray, after_rgb: np.ndarray) -> bool:
+    return bool((cv2.absdiff(before_rgb, after_rgb) < SAME_LEVEL).mean() > MOSTLY_EQUAL)

@@ -23,20 +23,31 @@ class Fit:
                 return cls(matrix, starts[inliers.ravel() > 0])
         return cls(np.eye(3), starts[:0])
 
+    @classmethod
+    def rigid(cls, starts: np.ndarray, ends: np.ndarray, tolerance_px: float) -> "Fit":
+        """Of a zoom, a turn and a shift alone."""
+        if len(starts) >= 8:
+            rows, inliers = cv2.estimateAffinePartial2D(
+                starts, ends, None, cv2.RANSAC, tolerance_px
+            )
+            if rows is not None:
+                return cls(np.vstack([rows, [0, 0, 1]]), starts[inliers.ravel() > 0])
+        return cls(np.eye(3), starts[:0])
+
     def moves(self, points: np.ndarray) -> np.ndarray:
         """How far it takes each."""
-        return np.linalg.norm(self._through(points) - points, axis=1)
+        return np.linalg.norm(self.through(points) - points, axis=1)
 
     def is_a_view(self, size_wh: tuple[int, int]) -> bool:
         """It neither mirrors nor folds the picture, and a hand-held camera could have caused it."""
         corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * np.array(
             size_wh, np.float32
         )
-        moved = self._through(corners)
+        moved = self.through(corners)
         growth = cv2.contourArea(moved, oriented=True) / cv2.contourArea(corners, oriented=True)
         return cv2.isContourConvex(moved) and MOST_ZOOM**-2 < growth < MOST_ZOOM**2
 
-    def _through(self, points: np.ndarray) -> np.ndarray:
+    def through(self, points: np.ndarray) -> np.ndarray:
         return cv2.perspectiveTransform(points[None], self.matrix)[0] if len(points) else points
 
 

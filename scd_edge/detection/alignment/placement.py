@@ -15,26 +15,33 @@ class Placement:
     is_same_place: bool = True
     # 3x3, from the later photo to the earlier, each as a unit square. None: they are in line.
     matrix: np.ndarray | None = field(default=None, repr=False)
-    # Over the later photo, at any size: not 0 where either of the two is transparent.
+    # Over the later photo, at any size: not 0 where either of the two is not to be compared.
     hidden: np.ndarray | None = field(default=None, repr=False)
+    is_sure: bool = True  # False if `is_same_place` is a guess
+    is_out_of_line: bool = False  # the camera has moved, and no homography undoes that
 
     @classmethod
     def from_pixels(cls, matrix: np.ndarray, size_wh: tuple[int, int]) -> "Placement":
         return cls(matrix=_to_unit(size_wh) @ matrix @ np.linalg.inv(_to_unit(size_wh)))
 
+    def in_pixels(self, before_wh: tuple[int, int], after_wh: tuple[int, int]) -> np.ndarray:
+        """The matrix, for photos of these sizes."""
+        matrix = np.eye(3) if self.matrix is None else self.matrix
+        return np.linalg.inv(_to_unit(before_wh)) @ matrix @ _to_unit(after_wh)
+
     def lay(self, before: np.ndarray, size_wh: tuple[int, int], border: int) -> np.ndarray:
         """The earlier photo as the later one's camera would have seen it."""
-        matrix = np.eye(3) if self.matrix is None else self.matrix
-        pixels = np.linalg.inv(_to_unit(size_of(before))) @ matrix @ _to_unit(size_wh)
+        pixels = self.in_pixels(size_of(before), size_wh)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpPerspective(before, pixels, size_wh, flags=flags, borderMode=border)
 
     def without(
         self, before: np.ndarray | None, after: np.ndarray | None, size_wh: tuple[int, int]
     ) -> "Placement":
-        """Leaving out the marked pixels of either photo. Both masks are of this size."""
+        """Leaving out the marked pixels of either photo too. All masks are of this size."""
         laid = None if before is None else self.lay(before, size_wh, cv2.BORDER_CONSTANT)
-        return replace(self, hidden=np.max([m for m in (laid, after) if m is not None], axis=0))
+        masks = [mask for mask in (self.hidden, laid, after) if mask is not None]
+        return replace(self, hidden=np.max(masks, axis=0)) if masks else self
 
     @property
     def covers_all(self) -> bool:

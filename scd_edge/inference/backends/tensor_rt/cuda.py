@@ -50,6 +50,13 @@ class DeviceArray:
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        """A copy on the host, by a stream of its own, since another thread may be using this one."""
+        values, stream = np.empty(self.shape, self.dtype), Stream()
+        stream.copy(values, self)
+        stream.wait()
+        return np.asarray(values, dtype)
+
 
 class Stream:
     """A stream and its memory, in the primary context that PyTorch shares. Not for two threads."""

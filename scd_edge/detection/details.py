@@ -1,0 +1,129 @@
+"""Finding what is too small to see at a model's own size, up to the photos' own resolution.
+
+Each level is four times finer than the last. On each, a gate picks crops, the proposer sifts them,
+and the verifier judges what is left. Four crops make one of the verifier's tiles.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+
+import cv2
+import numpy as np
+
+from scd_edge import hamming
+from scd_edge.detection.change import Change
+from scd_edge.detection.crops import CROP_PX, ZOOM, Crop, crops_of
+from scd_edge.detection.patches import Patch
+from scd_edge.detection.regions import JOINED_GAP, Description, regions_in
+from scd_edge.detection.verification import TILE_PX, RegionVerifier
+from scd_edge.inference.backends.base import Backend
+from scd_edge.io.images import capped_size, resize, size_of
+
+LEAST_GAIN = 1.5  # how much finer than the model's own size a level must be
+LEAST_PIXELS = 14**2  # of a region that no verifier judges, as it would need with one
+# Of the bits, in half of a crop's cells. Where more differ, as between day and night or summer and
+# winter, a crop holds too little to tell a thing from the light.
+MOST_DISTANCE = 0.16
+ACROSS = TILE_PX // CROP_PX
+
+
+def has_details(size_wh: tuple[int, int], working_side: int) -> bool:
+    return min(size_wh) >= CROP_PX and math.sqrt(math.prod(size_wh)) >= LEAST_GAIN * working_side
+
+
+@dataclass(frozen=True)
+class DetailSearch:
+    proposer: Backend
+    guide: Backend  # the shipped scd-nano, which may well be the proposer
+    verifier: RegionVerifier | None
+    threshold: float
+    jpeg_step: float  # of the more compressed photo
+
+    def run(self, before: np.ndarray, after: np.ndarray, coarse: Change) -> list[Patch]:
+        """What `coarse` has not found. Neither picture is ever enlarged."""
+        size = capped_size(size_of(after), math.sqrt(math.prod(size_of(before))))
+        levels = [(resize(before, size), resize(after, size))]
+        while has_details(size, self.proposer.spec.working_side):
+            size = size[0] // ZOOM, size[1] // ZOOM
+            levels.append((resize(levels[-1][0], size), resize(levels[-1][1], size)))
+        found = (coarse.coarse_score > self.threshold).astype(np.uint8)
+        overlap, patches = coarse.placement.overlap(size_of(found)), list[Patch]()
+        for small, pictures in pairwise(levels[::-1]):
+            for patch in patches:
+                found.flat[patch.coverage(found.shape, self.threshold)[0]] = 1
+            is_open = overlap & (cv2.dilate(found, np.ones((JOINED_GAP + 1,) * 2, np.uint8)) == 0)
+            crops = crops_of(
+                pictures, small, coarse.placement, is_open, pictures is levels[0], self.jpeg_step
+            )
+            patches += self._verified(crops) if self.verifier else self._unverified(crops)
+        return patches
+
+    def _proposed(self, crops: Iterable[Crop]) -> Iterator[tuple[Crop, np.ndarray]]:
+        """Those whose background is steady, with the proposer's score."""
+        for batch in _batches(crops):
+            tiles = _tiles(batch)
+            codes = [self.guide.encode(tile) for tile in tiles]
+            is_own = self.proposer is self.guide
+            score = self.guide.compare(*codes) if is_own else self.proposer.compare_images(*tiles)
+            scores = _split(cv2.resize(score, (TILE_PX, TILE_PX)))
+            distances = _split(hamming.distance(*codes) / self.guide.spec.channels)
+            for crop, part, distance in zip(batch, scores, distances, strict=False):
+                if np.median(distance) <= MOST_DISTANCE:
+                    yield crop, part
+
+    def _unverified(self, crops: Iterable[Crop]) -> Iterator[Patch]:
+        for crop, score in self._proposed(crops):
+            yield from self._patches(crop, score, None)
+
+    def _verified(self, crops: Iterable[Crop]) -> Iterator[Patch]:
+        assert self.verifier
+        least = self.verifier.least_proposal(self.threshold)
+        sifted = (
+            crop for crop, score in self._proposed(crops) if (score > least)[crop.marked].any()
+        )
+        for batch in _batches(sifted):
+            marked = _tile([crop.marked for crop in batch])
+            score, described = self.verifier.judge_marked(marked, *_tiles(batch), self.threshold)
+            for crop, part, classes in zip(
+                batch, _split(score), _split(described.classes), strict=False
+            ):
+                yield from self._patches(crop, part, Description(classes, described.fit))
+
+    def _patches(
+        self, crop: Crop, score: np.ndarray, description: Description | None
+    ) -> Iterator[Patch]:
+        marked = resize(crop.marked.astype(np.float32), size_of(score)) > 0
+        x0, y0, x1, y1 = crop.box
+        width, height = x1 - x0, y1 - y0
+        for component, region in regions_in(score, self.threshold, description)[0].items():
+            is_large = description or region.area * CROP_PX**2 >= LEAST_PIXELS
+            if not (is_large and component.of(marked).any()):
+                continue
+            own = np.where(score > self.threshold, np.float32(0), score)
+            own[component.window][component.inside] = component.of(score)
+            left, top, right, bottom = region.box
+            box = x0 + left * width, y0 + top * height, x0 + right * width, y0 + bottom * height
+            yield Patch(replace(region, box=box, area=region.area * width * height), own, crop.box)
+
+
+def _batches(crops: Iterable[Crop]) -> Iterator[list[Crop]]:
+    waiting = iter(crops)
+    while batch := list(islice(waiting, ACROSS**2)):
+        yield batch
+
+
+def _tiles(batch: list[Crop]) -> tuple[np.ndarray, np.ndarray]:
+    return _tile([crop.before for crop in batch]), _tile([crop.after for crop in batch])
+
+
+def _tile(parts: list[np.ndarray]) -> np.ndarray:
+    """Side by side. If they are too few, they repeat."""
+    rows = np.arange(ACROSS**2).reshape(ACROSS, ACROSS) % len(parts)
+    return np.vstack([np.hstack([parts[index] for index in row]) for row in rows])
+
+
+def _split(maps: np.ndarray) -> list[np.ndarray]:
+    """Undoes `_tile`, for a map or a stack of them."""
+    return [part for row in np.split(maps, ACROSS, -2) for part in np.split(row, ACROSS, -1)]
