@@ -31,6 +31,13 @@ VerifyOption = Annotated[
         show_default="for the shipped scd-nano",
     ),
 ]
+IgnoreOption = Annotated[
+    list[str] | None,
+    Option(
+        metavar="X,Y,X,Y...",
+        help="Leave out a box (two corners) or a polygon, from 0 to 1. Give it again for more.",
+    ),
+]
 FoldOption = Annotated[
     int | None, Option(help="Which of PCD's or PSCD's five folds, 0 to 4.", show_default="0")
 ]
@@ -56,6 +63,20 @@ def assigned(assignments: list[str] | None, **options: object) -> dict[str, Any]
             key, value = heading, (earlier if isinstance(earlier, dict) else {}) | {key: value}
         values[key] = value
     return values | {key: value for key, value in options.items() if value is not None}
+
+
+def ignored_polygons(texts: list[str] | None) -> list[list[tuple[float, float]]]:
+    """What `--ignore` was given, checked as a camera's polygons are."""
+    from scd_edge.io.settings import checked
+    from scd_edge.monitor.settings import Areas
+
+    polygons = []
+    for text in texts or []:
+        numbers = text.split(",")
+        if len(numbers) == 4:
+            numbers = [numbers[index] for index in (0, 1, 2, 1, 2, 3, 0, 3)]
+        polygons.append(numbers)
+    return checked(Areas, {"ignore": polygons}, "--ignore").ignore
 
 
 def announce(detector: "Detector") -> None:

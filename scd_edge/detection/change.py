@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from scd_edge.detection.alignment.placement import IN_LINE, Placement
-from scd_edge.detection.regions import Description, regions_in, window_of
 from scd_edge.detection.patches import Patch, merged
+from scd_edge.detection.regions import Description, regions_in, window_of
 from scd_edge.io.images import BAND_PIXELS, resized_part, size_of
 
 Verdict = Literal["changed", "no change", "not sure", "no match"]

@@ -52,7 +52,7 @@ def crops_of(
         (places, is_rough), after = flow.followed(*small, matrix, window), small[1][window]
         marked = standing_out(flow.sampled(small[0], places), after, is_rough, jpeg_step)
         marked &= resized_part(shown, size, window) > 0
-        marked &= cv2.inRange(places, (0, 0), (size[0] - 1, size[1] - 1)) > 0  # type: ignore[call-overload]
+        marked &= cv2.inRange(places, (0, 0), (size[0] - 1, size[1] - 1)) > 0
         if not is_finest:
             kernel = np.ones((3, 3), np.uint8)
             marked = cv2.morphologyEx(marked.view(np.uint8), cv2.MORPH_OPEN, kernel) > 0

@@ -15,7 +15,7 @@ class Patch:
     box: Box  # where the score lies in the photo
 
     def coverage(self, shape: tuple[int, ...], threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        """The flat indices of the cells that it touches in a coarser grid, and its share of each."""
+        """The flat indices of the cells that it touches in a coarse grid, and its share of each."""
         (x0, y0, x1, y1), (height, width) = self.box, self.score.shape
         rows, columns = np.nonzero(self.score > threshold)
         rows = ((y0 + (y1 - y0) * (rows + 0.5) / height) * shape[0]).astype(int)

@@ -147,14 +147,14 @@ def list_images(folder: Path) -> list[Path]:
     return [path for path in visible_in(folder)[0] if IMAGE_SUFFIX.fullmatch(path.suffix)]
 
 
-def unread_photos(files: list[Path]) -> list[str]:
+def unread_photos(files: list[Path]) -> dict[Path, str]:
     """A message for each photo that cannot be read, and has no copy of its name that can."""
     copies = {path.stem for path in files if IMAGE_SUFFIX.fullmatch(path.suffix)}
-    return [
-        _unread(path)
+    return {
+        path: _unread(path)
         for path in files
         if UNREAD_SUFFIX.fullmatch(path.suffix) and path.stem not in copies
-    ]
+    }
 
 
 @contextmanager

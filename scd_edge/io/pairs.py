@@ -29,7 +29,7 @@ def match_by_name(folders: Sequence[Path]) -> tuple[dict[str, list[Path]], list[
     for index, folder in enumerate(folders):
         paths = list_images(folder)
         if not paths:
-            unread = unread_photos(visible_in(folder)[0])
+            unread = [*unread_photos(visible_in(folder)[0]).values()]
             raise InputError(unread[0] if unread else f"{folder} holds no images; check the path")
         for path in paths:  # a Mac spells an accent as two characters
             found[unicodedata.normalize("NFC", path.stem)][index].append(path)

@@ -13,6 +13,11 @@ def as_csv(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     return text.getvalue()
 
 
+def as_csv_file(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """With the byte order mark without which Excel garbles accents."""
+    return as_csv(columns, rows).encode("utf-8-sig", "replace")
+
+
 def _inert(cell: object) -> object:
     """A spreadsheet would run a name that starts like a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)

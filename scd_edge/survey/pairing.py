@@ -11,7 +11,7 @@ import numpy as np
 
 from scd_edge import hamming
 from scd_edge.detection.alignment.landmarks import LEAST_LANDMARKS, Landmarks, pattern
-from scd_edge.survey.inputs import PhotoPair
+from scd_edge.survey.inputs import PhotoPair, Shot
 from scd_edge.survey.positions import Position, in_space, read_position
 from scd_edge.survey.progress import SavedWork
 from scd_edge.survey.workers import DetectorChoice
@@ -28,19 +28,20 @@ SHARING_SHARPNESS, SHARING_ROUNDS = 2, 200
 
 @dataclass(frozen=True)
 class EncodedPhoto:
-    path: Path
+    shot: Shot
     codes: np.ndarray
     position: Position | None
 
 
-def encode_photo(choice: DetectorChoice, task: tuple[Path, Path | None]) -> EncodedPhoto:
-    (path, out), detector = task, choice.open()
+def encode_photo(choice: DetectorChoice, task: tuple[Shot, Path | None]) -> EncodedPhoto:
+    (shot, out), detector = task, choice.open()
+    path = shot.path
     work = SavedWork(out, f"codes of {path}", [path], detector.encoder_id)
     if kept := work.read():
         position, codes = kept.split(b"\n", 1)
-        return EncodedPhoto(path, np.load(io.BytesIO(codes)), json.loads(position))
+        return EncodedPhoto(shot, np.load(io.BytesIO(codes)), json.loads(position))
     photo, content = (
-        EncodedPhoto(path, detector.encode(path).codes, read_position(path)),
+        EncodedPhoto(shot, detector.encode(path).codes, read_position(path)),
         io.BytesIO(),
     )
     np.save(content, photo.codes)
@@ -49,9 +50,14 @@ def encode_photo(choice: DetectorChoice, task: tuple[Path, Path | None]) -> Enco
 
 
 def pair_photos(
-    before: list[EncodedPhoto], after: list[EncodedPhoto], on_photo: Callable[[int], None]
+    before: list[EncodedPhoto],
+    after: list[EncodedPhoto],
+    taken: set[Shot | None],
+    on_photo: Callable[[int], None],
 ) -> list[PhotoPair]:
     """A sure partner may serve several photos. The doubtful photos share out what is left."""
+    if not before:
+        return [PhotoPair(None, photo.shot, "likeness") for photo in after]
     sketches = np.stack([_sketch(photo) for photo in before])
     places = in_space([photo.position for photo in before])
     chosen: dict[int, int] = {}
@@ -63,10 +69,11 @@ def pair_photos(
             chosen[index] = max(merits, key=merits.__getitem__)
         else:
             doubtful[index] = merits
-    guessed = _shared_out(doubtful, taken=set(chosen.values()))
-    partners = {later: before[earlier].path for later, earlier in (chosen | guessed).items()}
+    named = {index for index, photo in enumerate(before) if photo.shot in taken}
+    guessed = _shared_out(doubtful, named | set(chosen.values()))
+    partners = {later: before[earlier].shot for later, earlier in (chosen | guessed).items()}
     return [
-        PhotoPair(partners.get(index), photo.path, "appearance" if index in chosen else "likeness")
+        PhotoPair(partners.get(index), photo.shot, "appearance" if index in chosen else "likeness")
         for index, photo in enumerate(after)
     ]
 

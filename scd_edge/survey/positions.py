@@ -1,6 +1,7 @@
-"""Where a photo was taken, from its EXIF."""
+"""Where and when a photo was taken, from its EXIF."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,13 @@ def read_position(path: Path) -> Position | None:
         return None
     # A camera with no fix writes zeros, or 0/0.
     return (north, east) if abs(north) <= 90 and abs(east) <= 180 and (north or east) else None
+
+
+def read_date(path: Path) -> str | None:
+    """As 2026-03-01 14:05, by the camera's own clock."""
+    taken = read_exif(path, ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+    found = re.match(r"([1-9]\d{3}):(\d\d):(\d\d) (\d\d:\d\d)", str(taken))
+    return "{}-{}-{} {}".format(*found.groups()) if found else None
 
 
 def in_space(positions: list[Position | None]) -> np.ndarray:

@@ -35,5 +35,10 @@ class SavedWork:
         return hashlib.sha256(self._key + content).digest()
 
 
+def was_saved(out: Path, name: str) -> bool:
+    """By any run, whatever its settings."""
+    return (out / FOLDER / _digest(name).hex()).is_file()
+
+
 def _digest(value: object) -> bytes:
     return hashlib.sha256(ascii(value).encode()).digest()

@@ -1,152 +1,129 @@
-"""A survey's results, most changed first: a page that stands alone, CSV and GeoJSON."""
+"""A survey's results as a page, a CSV and GeoJSON."""
 
-import heapq
-import json
+import math
 from collections import Counter
 from html import escape
 from pathlib import Path
-from string import Template
-from typing import Any
+
+import numpy as np
 
 from scd_edge.io.files import write_whole
-from scd_edge.io.spreadsheet import as_csv
-from scd_edge.survey.comparing import PairResult
-from scd_edge.survey.inputs import REPORTS, PhotoPair
-
-PAGE = Path(__file__).with_name("report.html")
-# With more, the page is too large to send, and a browser labours.
-MOST_PICTURED = 200
-MOST_BOXES = 50
-COLUMNS = (
-    "name",
-    "verdict",
-    "area",
-    "regions",
-    "before",
-    "after",
-    "paired_by",
-    "aligned",
-    "overlap",
+from scd_edge.survey.folder import REPORTS
+from scd_edge.survey.page import Page, numbered_box
+from scd_edge.survey.positions import EARTH_RADIUS_M
+from scd_edge.survey.rows import (
+    VERDICTS,
+    Row,
+    as_geojson,
+    as_table,
+    by_need,
+    happening,
+    share,
+    title_of,
 )
 
-Line = dict[str, Any]
+PLOT_WH, PLOT_MARGIN = (800, 320), 40
+LEAST_PLOT_M = 50
+MOST_BOXES = 200
 
 
-def line_of(pair: PhotoPair, result: PairResult) -> Line:
-    # A guess that the pictures do not bear out is no partner.
-    has_partner = pair.before and (pair.paired_by == "name" or result.verdict != "no match")
-    regions = [
-        {
-            "box": [round(edge, 4) for edge in region.box],
-            "area": round(region.area, 5),
-            "confidence": round(region.confidence, 3),
-            "direction": region.direction,
-            "label": region.label,
-        }
-        for region in result.regions
-    ]
-    return {
-        "name": pair.after.stem,
-        "before": str(pair.before) if has_partner else None,
-        "after": str(pair.after),
-        "verdict": result.verdict,
-        "area": None if result.area is None else round(result.area, 5),
-        "regions": regions,
-        "paired_by": pair.paired_by if has_partner else None,
-        "aligned": result.aligned,
-        "overlap": round(result.overlap, 3),
-        "position": result.position and [round(degrees, 7) for degrees in result.position],
-    }
+def write_reports(out: Path, rows: list[Row], title: str, model: str, along_route: bool) -> None:
+    page, urgent = Page(out), sorted(rows, key=by_need)
+    rows = sorted(rows, key=lambda r: (not r.after, r.shot.time_s or 0)) if along_route else urgent
+    numbers = {id(row): number for number, row in enumerate(rows)}
+    # What most needs a look gets its pictures into the page first.
+    sections = {id(row): _section(page, row, numbers[id(row)]) for row in urgent}
+    counts = Counter(row.verdict for row in rows)
+    summary = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
+    order = "They are in order along the route" if along_route else "The most changed come first"
+    body = "\n".join(sections[id(row)] for row in rows)
+    html = page.whole(title, f"{summary}. {order}.", model, _plot(rows), body)
+    for name, content in zip(REPORTS, (html, as_table(rows), as_geojson(rows)), strict=True):
+        write_whole(out / name, content)
 
 
-def in_words(line: Line) -> str:
-    count = len(line["regions"])
-    area = f"{line['area']:.1%}" if count and line["area"] >= 0.0005 else "under 0.1%"
-    words = f"{area} changed, in {count} region{'s' * (count > 1)}" if count else line["verdict"]
-    if happenings := Counter(filter(None, map(_happening, line["regions"]))):
-        words += ": " + ", ".join(
-            f"{what} ({n})" if n > 1 else what for what, n in happenings.items()
+def _section(page: Page, row: Row, number: int) -> str:
+    if row.same_as:
+        kind, words, pictures = "repeat", f"The same change as at {title_of(row.same_as)}", ""
+    else:
+        kind, words, pictures = _class_of(row.verdict), row.in_words(), _pictures(page, row)
+    place = ""
+    if row.result.position:
+        north, east = (f"{degrees:.6f}" for degrees in row.result.position)
+        link = f"https://www.openstreetmap.org/?mlat={north}&mlon={east}#map=18/{north}/{east}"
+        place = (
+            f'<p>{north}, {east} <a class="map" href="{escape(link)}" rel="noreferrer">Map</a></p>'
         )
-    if line["aligned"] or (line["overlap"] < 1 and line["area"] is not None):
-        words += f" ({'aligned; ' * line['aligned']}{line['overlap']:.0%} of it compared)"
-    if line["paired_by"] in ("appearance", "likeness"):
-        doubt = ", the likeliest partner" * (line["paired_by"] == "likeness")
-        words += f", against {Path(line['before']).name}{doubt}"
-    return words
-
-
-def _happening(region: dict[str, Any]) -> str:
-    return f"{region['label']} {region['direction']}" if region["direction"] else ""
-
-
-class ReportWriter:
-    """Gathers the pairs' lines, and writes them as HTML, CSV and GeoJSON."""
-
-    def __init__(self, title: str, model: str) -> None:
-        self._title, self._model = title, model
-        self._lines: list[Line] = []
-        self._pictured: list[tuple[float, int, list[str]]] = []
-
-    def add(self, line: Line, previews: list[str]) -> None:
-        if previews and line["before"]:
-            keep = heapq.heappush if len(self._pictured) < MOST_PICTURED else heapq.heappushpop
-            keep(self._pictured, (_weight(line), -len(self._lines), previews))
-        self._lines.append(line)
-
-    def write(self, out: Path, problems: list[str]) -> None:
-        order = sorted(range(len(self._lines)), key=lambda index: -_weight(self._lines[index]))
-        lines, previews = [self._lines[i] for i in order], {-i: p for _, i, p in self._pictured}
-        counts = Counter(line["verdict"] for line in lines)
-        page = Template(PAGE.read_text("utf-8")).substitute(
-            title=escape(self._title),
-            model=escape(self._model),
-            summary=", ".join(f"{count} {verdict}" for verdict, count in counts.items()),
-            problems="".join(f"<li>Not compared: {escape(problem)}</li>" for problem in problems),
-            pairs="\n".join(_section(self._lines[i], previews.get(i)) for i in order),
-        )
-        for name, text in zip(REPORTS, (page, _csv(lines), _geojson(lines)), strict=True):
-            write_whole(out / name, text.encode(errors="replace"))
-
-
-def _weight(line: Line) -> float:
-    """A pair with no match needs a look more than one with no change does."""
-    return 0 if line["area"] is None else line["area"] if line["regions"] else -1
-
-
-def _section(line: Line, previews: list[str] | None) -> str:
-    heading = f"<h2>{escape(line['name'])}</h2><p>{escape(in_words(line))}</p>"
-    if not previews:
-        return f"<section>{heading}</section>"
-    before, after = (f"data:image/jpeg;base64,{jpeg}" for jpeg in previews)
-    boxes = "".join(
-        f'<i style="inset:{y0:.2%} {1 - x1:.2%} {1 - y1:.2%} {x0:.2%}"></i>'
-        for x0, y0, x1, y1 in (region["box"] for region in line["regions"][:MOST_BOXES])
-    )
     return (
-        f'<section>{heading}<figure><img alt="after" src="{after}" loading="lazy">'
-        f'<img alt="before" src="{before}" loading="lazy">{boxes}</figure>'
-        '<label>before <input type="range" value="50" aria-label="How much of before to show">'
-        " after</label></section>"
+        f'<section id="row{number}" class="{kind}"><div class="lead"><h2>{escape(row.title)}</h2>'
+        f"<p>{escape(words)}</p>{place}{pictures}</div>{_close_ups(page, row)}</section>"
     )
 
 
-def _flat(line: Line) -> Line:
-    return {column: line[column] for column in COLUMNS} | {"regions": len(line["regions"])}
-
-
-def _csv(lines: list[Line]) -> str:
-    rows = ([*_flat(line).values(), *(line["position"] or (None, None))] for line in lines)
-    return as_csv([*COLUMNS, "latitude", "longitude"], rows)
-
-
-def _geojson(lines: list[Line]) -> str:
-    features = [
-        {
-            "type": "Feature",
-            "geometry": line["position"]
-            and {"type": "Point", "coordinates": line["position"][::-1]},
-            "properties": _flat(line),
-        }
-        for line in lines
+def _pictures(page: Page, row: Row) -> str:
+    result, shots = row.result, (row.before, row.after)
+    captions = [
+        ", ".join(filter(None, (f"{side}: {title_of(shot)}", date))) if shot else side
+        for side, shot, date in zip(("Before", "After"), shots, result.dates, strict=True)
     ]
-    return json.dumps({"type": "FeatureCollection", "features": features}, indent=1)
+    if result.is_compared:
+        regions = enumerate(result.regions[:MOST_BOXES], 1)
+        boxes = "".join(numbered_box(region.box, number) for number, region in regions)
+        return page.slider(result.pictures, captions, boxes)
+    # A photo that was looked at alone is saved as "after", whichever it is.
+    names = (result.pictures.get(key) for key in ("before" if row.after else "after", "after"))
+    figures = (
+        page.figure(name, side, caption)
+        for name, side, caption, shot in zip(
+            names, ("before", "after"), captions, shots, strict=True
+        )
+        if name and shot
+    )
+    return f'<div class="apart">{"".join(figures)}</div>'
+
+
+def _close_ups(page: Page, row: Row) -> str:
+    figures, notes, regions = [], [], [] if row.same_as else row.result.regions
+    for index, region in enumerate(regions):
+        if index in row.repeats:
+            notes.append(f"Region {index + 1} is listed at {title_of(row.repeats[index])}.")
+        elif name := row.result.pictures.get(str(index)):
+            what = f"{index + 1}. {(happening(region) or 'change').capitalize()}"
+            facts = f"{share(region.area)} of the picture, confidence {region.confidence:.2f}"
+            figures.append(page.close_up(name, f"{what}: {facts}"))
+    if rest := len(regions) - len(figures) - len(notes):
+        notes.append(f"{rest} smaller regions are in the mask, and have no close-up.")
+    return f'<div class="close-ups">{"".join(figures)}</div>' + f"<p>{' '.join(notes)}</p>" * bool(
+        notes
+    )
+
+
+def _plot(rows: list[Row]) -> str:
+    """The places, with north up and a scale. It needs no map, and so no network."""
+    placed = {n: row.result.position for n, row in enumerate(rows) if row.result.position}
+    if not placed:
+        return ""
+    north, east = np.radians(list(placed.values())).T
+    east = (east - east[0] + math.pi) % math.tau  # the date line is no border
+    metres = EARTH_RADIUS_M * np.column_stack([east * np.cos(north.mean()), -north])
+    spans = np.maximum(np.ptp(metres, axis=0), LEAST_PLOT_M)
+    scale = min((np.array(PLOT_WH) - 2 * PLOT_MARGIN) / spans)
+    points = (metres - (metres.min(0) + metres.max(0)) / 2) * scale + np.array(PLOT_WH) / 2
+    dots = [
+        f'<a href="#row{n}"><circle class="{_class_of(rows[n].verdict)}" cx="{x:.1f}" cy="{y:.1f}" '
+        f'r="6"><title>{escape(rows[n].title)}: {rows[n].verdict}</title></circle></a>'
+        for n, (x, y) in zip(placed, points, strict=True)
+    ]
+    bar_m, (width, height) = 10 ** math.floor(math.log10(200 / scale)), PLOT_WH
+    shown = {rows[n].verdict for n in placed}
+    key = "".join(f'<span class="{_class_of(v)}">{v}</span>' for v in VERDICTS if v in shown)
+    return (
+        f'<figure class="plot"><svg viewBox="0 0 {width} {height}" aria-label="The places">'
+        f'{"".join(dots[::-1])}<path d="M12 {height - 10}h{bar_m * scale:.1f}"/>'
+        f'<text x="12" y="{height - 16}">{bar_m:,} m</text><text x="12" y="22">↑ North</text></svg>'
+        f"<figcaption>{key}</figcaption></figure>"
+    )
+
+
+def _class_of(verdict: str) -> str:
+    return verdict.replace(" ", "-")

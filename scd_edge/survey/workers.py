@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,11 +14,13 @@ from scd_edge.detection.detector import Detector
 from scd_edge.errors import InputError, ScdError, needs_extra
 from scd_edge.io.addresses import without_secrets
 from scd_edge.io.cpu import usable_cores
+from scd_edge.io.images import open_image
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Job = Callable[["DetectorChoice", Item], Result]
-MOST_THREADS = 8  # each may hold two full photos
+MOST_THREADS = 8
+MOST_PIXELS = 200_000_000  # of the later photos that all threads hold at once
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class DetectorChoice:
     align: bool = True
     threads: int | None = None
     verify: bool | None = None
+    imgsz: int | None = None
 
     def open(self) -> Detector:
         return _opened(self)
@@ -63,11 +66,15 @@ class Workers:
 
 
 @contextmanager
-def start_workers(ray_address: str | None) -> Iterator[Workers]:
+def start_workers(ray_address: str | None, photo: Path | None) -> Iterator[Workers]:
+    """Fewer of them if this photo, which stands for all, is very large."""
     if ray_address:
         yield from _ray_workers(ray_address)
         return
     count = min(MOST_THREADS, usable_cores())
+    if photo:
+        with suppress(InputError), open_image(photo) as image:  # its own job will name a fault
+            count = max(1, min(count, MOST_PIXELS // (image.width * image.height)))
     with ThreadPoolExecutor(count) as pool:
         yield Workers(pool.submit, count)
 
@@ -105,6 +112,7 @@ def _opened(choice: DetectorChoice) -> Detector:
         align=choice.align,
         threads=choice.threads,
         verify=choice.verify,
+        imgsz=choice.imgsz,
     )
 
 

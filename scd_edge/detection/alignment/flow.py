@@ -22,7 +22,7 @@ def sampled(picture: np.ndarray, places: np.ndarray) -> np.ndarray:
     (left, top), (right, bottom) = ends.clip(0, np.subtract(size_of(picture), 1)).astype(int)
     part, offset = picture[top : bottom + 2, left : right + 2], (int(left), int(top), 0, 0)
     inside = cv2.subtract(places, offset)  # type: ignore[call-overload]
-    return cv2.remap(part, inside, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(part, inside, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def followed(
@@ -46,5 +46,5 @@ def followed(
 
 def _even(picture: np.ndarray) -> np.ndarray:
     """Grey, at one brightness whatever the light."""
-    grey = cv2.add(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 8)  # type: ignore[call-overload]
+    grey = cv2.add(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 8)
     return cv2.divide(grey, cv2.blur(grey, (31, 31)), scale=128)

@@ -39,7 +39,7 @@ def list_recordings(folder: Path, pattern: str | None) -> Listing:
         originals = _originals(own_pictures)
         pictures += originals if originals or own_clips else own_pictures
         clips += own_clips
-        problems += unread_photos(files)
+        problems += unread_photos(files).values()
 
     # Many recorders save a picture or two with each clip.
     are_clips = len(clips) > (len(pictures) > 1) and 2 * len(clips) >= len(pictures)

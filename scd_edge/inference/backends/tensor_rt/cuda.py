@@ -51,7 +51,7 @@ class DeviceArray:
         return math.prod(self.shape) * self.dtype.itemsize
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
-        """A copy on the host, by a stream of its own, since another thread may be using this one."""
+        """A copy on the host, by a stream of its own, for another thread may be using this one."""
         values, stream = np.empty(self.shape, self.dtype), Stream()
         stream.copy(values, self)
         stream.wait()
