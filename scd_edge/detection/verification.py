@@ -55,6 +55,11 @@ class RegionVerifier:
         """A threshold below the verifier's own asks for more, of the proposer too."""
         return min(1, threshold / self.spec.threshold) * self._least_proposal
 
+    def prepare(self) -> None:
+        """A GPU's engine can take minutes to build. A CPU needs no head start."""
+        if self._proposer.device != "CPU":
+            self.backend.prepare((TILE_PX, TILE_PX))
+
     def judge_marked(
         self, proposed: np.ndarray, before: np.ndarray, after: np.ndarray, threshold: float
     ) -> tuple[np.ndarray, Description]:
