@@ -23,6 +23,7 @@ from scd_edge.cli.label_study import label_study
 from scd_edge.cli.models import models
 from scd_edge.cli.render import render
 from scd_edge.cli.run import run
+from scd_edge.cli.timeline import timeline
 from scd_edge.cli.train import train
 from scd_edge.errors import ScdError
 from scd_edge.io.addresses import without_secrets
@@ -30,6 +31,7 @@ from scd_edge.io.addresses import without_secrets
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
     "compare": compare,
+    "timeline": timeline,
     "history": history,
     "adapt": adapt,
     "eval": evaluate,

@@ -83,8 +83,9 @@ def report_error(message: object) -> None:
 
 
 @contextmanager
-def progress_bar(title: str, total: int) -> Iterator[Callable[[int, str], None]]:
+def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
     """Yield report(done, note). A terminal gets a bar, and a log file a line now and then."""
+    out_of = "" if total is None else f"/{total}"
     if sys.stderr.isatty():
         from rich.console import Console
         from rich.markup import escape
@@ -95,7 +96,7 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int, str], None]]
         ) as bar:
             task = bar.add_task(escape(title), total=total)
             yield lambda done, note: bar.update(
-                task, completed=done, description=escape(f"{title} {done}/{total} {note}")
+                task, completed=done, description=escape(f"{title} {done}{out_of} {note}")
             )
         return
 
@@ -105,6 +106,6 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int, str], None]]
         nonlocal logged_at
         if time.monotonic() - logged_at > LOG_PROGRESS_EVERY_S:
             logged_at = time.monotonic()
-            log.info("%s %d/%d %s", title, done, total, note)
+            log.info("%s %d%s %s", title, done, out_of, note)
 
     yield report

@@ -38,6 +38,15 @@ IgnoreOption = Annotated[
         help="Leave out a box (two corners) or a polygon, from 0 to 1. Give it again for more.",
     ),
 ]
+IntervalOption = Annotated[
+    float | None, Option(help="Seconds between a folder's undated frames.", show_default="1")
+]
+DateOrderOption = Annotated[
+    str | None, Option(help="ymd, dmy or mdy, where a folder's names do not settle it.")
+]
+FilesOption = Annotated[
+    str | None, Option(help="Watch only a folder's files that fit this, such as '*porch*'.")
+]
 FoldOption = Annotated[
     int | None, Option(help="Which of PCD's or PSCD's five folds, 0 to 4.", show_default="0")
 ]

@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from scd_edge.cli.console import log_in_background
-from scd_edge.cli.options import BACKEND_HELP, MODEL_HELP, ThresholdOption, announce
+from scd_edge.cli.options import (
+    BACKEND_HELP,
+    MODEL_HELP,
+    DateOrderOption,
+    FilesOption,
+    IntervalOption,
+    ThresholdOption,
+    announce,
+)
 from scd_edge.errors import InputError
 from scd_edge.inference.catalogue import DEFAULT_MODEL
 
@@ -47,15 +55,9 @@ def run(
     fps: Annotated[
         float | None, Option(help="Frames analysed for each second of video.", show_default="5")
     ] = None,
-    interval: Annotated[
-        float | None, Option(help="Seconds between a folder's undated frames.", show_default="1")
-    ] = None,
-    date_order: Annotated[
-        str | None, Option(help="ymd, dmy or mdy, where a folder's names do not settle it.")
-    ] = None,
-    files: Annotated[
-        str | None, Option(help="Watch only a folder's files that fit this, such as '*porch*'.")
-    ] = None,
+    interval: IntervalOption = None,
+    date_order: DateOrderOption = None,
+    files: FilesOption = None,
     state: Annotated[
         Path | None,
         Option(help="Keep references, events and history here.", show_default="live sources only"),

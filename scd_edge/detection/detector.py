@@ -298,6 +298,10 @@ class Detector:
             patches = search.run(before.detailed, after.detailed, change)
         return Change(score, after.size_wh, self.threshold, placement, description, patches)
 
+    def place(self, before: Signature, after: Signature) -> Placement:
+        """How the one image lies against the other. It is for `scd timeline`."""
+        return self._align(before, after)[0]
+
     def _scored(
         self, reference: Grid, laid: np.ndarray, after: Signature, placement: Placement, step: float
     ) -> tuple[np.ndarray, Description | None]:

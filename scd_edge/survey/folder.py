@@ -8,7 +8,7 @@ from scd_edge.errors import InputError
 from scd_edge.survey.progress import FOLDER, was_saved
 
 RESULTS = MASKS, OVERLAYS, FRAMES, PICTURES = "masks", "overlays", "frames", "report-pictures"
-REPORTS = ("report.html", "report.csv", "report.geojson")
+REPORTS = PAGE, TABLE, PLACES, CURVE = "report.html", "report.csv", "report.geojson", "curve.csv"
 # Masks and overlays take their photos' names, and are known by the work that was saved for them.
 OWN_NAME = re.compile(r"[0-9a-f]{16}-[\w-]+\.(jpg|svg)|\d{5,}\.\d{3}s\.(jpg|png)")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from scd_edge.io.files import write_whole
-from scd_edge.survey.folder import REPORTS
+from scd_edge.survey.folder import PAGE, PLACES, TABLE
 from scd_edge.survey.page import Page, numbered_box
 from scd_edge.survey.positions import EARTH_RADIUS_M
 from scd_edge.survey.rows import (
@@ -38,7 +38,7 @@ def write_reports(out: Path, rows: list[Row], title: str, model: str, along_rout
     order = "They are in order along the route" if along_route else "The most changed come first"
     body = "\n".join(sections[id(row)] for row in rows)
     html = page.whole(title, f"{summary}. {order}.", model, _plot(rows), body)
-    for name, content in zip(REPORTS, (html, as_table(rows), as_geojson(rows)), strict=True):
+    for name, content in ((TABLE, as_table(rows)), (PLACES, as_geojson(rows)), (PAGE, html)):
         write_whole(out / name, content)
 
 
