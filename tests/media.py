@@ -1,11 +1,13 @@
 """Files that the tests make for themselves, and what is known about them."""
 
+import csv
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from scd_edge.io.sources.demo import BOX_XYWH, HEIGHT, WIDTH, DemoScene
 
@@ -40,6 +42,25 @@ def reframed(image, rng, reach=0.12):
     moved = corners + rng.uniform(-reach, reach, (4, 2))
     matrix = cv2.getPerspectiveTransform(*(np.float32(x * size) for x in (corners, moved)))
     return cv2.warpPerspective(image, matrix, size, borderMode=cv2.BORDER_REPLICATE)
+
+
+def at(south, west=70.0, taken="2026:03:01 09:30:00"):
+    exif, gps = Image.Exif(), ExifTags.GPS
+    exif[ExifTags.IFD.GPSInfo] = {
+        gps.GPSLatitudeRef: "S",
+        gps.GPSLatitude: (int(south), 0, round(south % 1 * 3600, 3)),
+        gps.GPSLongitudeRef: "W",
+        gps.GPSLongitude: (west, 0, 0),
+    }
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: taken}
+    return exif
+
+
+def csv_rows(path):
+    """As Excel reads it, which takes a file with no byte order mark for a Windows code page."""
+    content = Path(path).read_bytes()
+    encoding = "utf-8-sig" if content.startswith(b"\xef\xbb\xbf") else "cp1252"
+    return list(csv.DictReader(content.decode(encoding).splitlines()))
 
 
 def save_image(pixels, path, **options):

@@ -6,6 +6,7 @@ import pytest
 from media import box_mask, drawn_place, f1, reframed
 
 from scd_edge import Detector
+from scd_edge.io.images import read_rgb
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +47,17 @@ def test_a_turn_and_a_zoom_are_undone(detector):
     turned = cv2.warpAffine(place, cv2.getRotationMatrix2D((256, 256), 50, 1.5), (512, 512))
     change = detector.compare(place, turned)
     assert (change.aligned, change.verdict) == (True, "no change")
+
+
+def test_a_zoom_is_undone_in_spite_of_parallax(detector, real_data):
+    streets = real_data / "train/tsunami"
+    before, after = (read_rgb(sorted((streets / side).iterdir())[10]) for side in ("t0", "t1"))
+    fast, as_taken = detector.unverified, detector.unverified.compare(before, after)
+    assert (as_taken.aligned, as_taken.placement.is_out_of_line) == (False, True)
+    move = cv2.getRotationMatrix2D((512, 112), 2, 1.08) + np.array([[0, 0, 30], [0, 0, 5]])
+    moved = fast.compare(cv2.warpAffine(before, move, (1024, 224)), after)
+    assert moved.aligned
+    assert f1(moved.mask, as_taken.mask * moved.overlap) > 0.8
 
 
 def test_a_pair_in_line_is_left_alone(detector, as_they_lie, empty_yard, yard_with_box):

@@ -34,7 +34,7 @@ def test_one_bad_file_does_not_stop_a_folder(tmp_path, empty_yard, yard_with_box
     for stray in (".DS_Store", "Thumbs.db", "._p1.JPG"):
         (tmp_path / "new" / stray).write_text("x")
 
-    result = attempt("scd", "compare", "old", "new", "--out", "out")
+    result = attempt("scd", "compare", "old", "new", "--out", "out", "--pair-by", "name")
     assert result.returncode == 2
     verdicts = [(line["name"], line["verdict"]) for line in json_lines(result)]
     assert verdicts == [("p1", "changed"), ("p10", "no change")]

@@ -196,7 +196,7 @@ def test_a_back_end_that_computes_wrongly_is_refused(monkeypatch):
 def test_the_runtime_never_imports_pytorch(photos):
     program = (
         "import sys, scd_edge.cli, scd_edge.service.site, scd_edge.service.web.server;"
-        "import scd_edge.survey.report, scd_edge.survey.pairing;"
+        "import scd_edge.survey.report, scd_edge.survey.survey, scd_edge.survey.timeline.report;"
         "import scd_edge.learning.evaluation.evaluator;"
         "scd_edge.Detector().compare(*sys.argv[1:]);"
         "assert not {'torch', 'onnx', 'timm'} & set(sys.modules)"

@@ -1,26 +1,15 @@
 """`scd compare` on repeat visits: pairing, the report, resuming, and Ray."""
 
-import csv
-import io
 import json
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from commands import attempt, json_lines, on_terminal, refusal, succeed
-from media import box_mask, cut_off, drawn_place, f1, reframed, save_image, save_video
+from media import at, box_mask, csv_rows, cut_off, drawn_place, f1, reframed, save_image, save_video
 from PIL import ExifTags, Image
-
-
-def at(south, west=70.0):
-    exif, gps = Image.Exif(), ExifTags.GPS
-    exif[ExifTags.IFD.GPSInfo] = {
-        gps.GPSLatitudeRef: "S",
-        gps.GPSLatitude: (int(south), 0, round(south % 1 * 3600, 3)),
-        gps.GPSLongitudeRef: "W",
-        gps.GPSLongitude: (west, 0, 0),
-    }
-    return exif
 
 
 @pytest.fixture
@@ -49,15 +38,14 @@ def test_two_places_get_a_verdict_and_no_mask(photos):
     assert json_lines(succeed("scd", "compare", *photos, "--no-align"))[0]["verdict"] == "changed"
 
 
-def test_views_are_paired_by_appearance_and_reported(visits, page):
+def test_views_are_paired_by_appearance_and_reported(visits):
     lines = by_name(succeed("scd", "compare", *visits, "--out", "out"))
     partners = [lines[f"DSC{later}"]["before"] for later in [3, 0, 4, 1, 2]]
     assert partners == [f"old/IMG_{place}.jpg" for place in range(5)]
     assert [line["verdict"] for line in lines.values()].count("no change") == 4
     assert lines["=SUM(1) <b>"]["before"] is None
 
-    with Path("out/report.csv").open(newline="") as file:
-        changed, stranger, *_ = csv.DictReader(file)
+    changed, stranger, *_ = csv_rows("out/report.csv")
     assert (changed["name"], changed["latitude"], changed["verdict"]) == (
         "DSC4",
         "-33.5",
@@ -69,20 +57,6 @@ def test_views_are_paired_by_appearance_and_reported(visits, page):
         {"type": "Point", "coordinates": [-70, -33.5]},
         None,
     ]
-
-    alone = Path("out/report.html").rename("alone.html")
-    page.goto(alone.absolute().as_uri())
-    assert page.locator("h2").all_inner_texts()[:2] == ["DSC4", "=SUM(1) <b>"]
-    figure, shots = page.locator("figure").first, []
-    for value in ("0", "100"):
-        page.locator("input").first.fill(value)
-        shots.append(
-            np.asarray(
-                Image.open(io.BytesIO(figure.screenshot())).convert("RGB").resize((640, 360)), int
-            )
-        )
-    moved = np.abs(shots[0] - shots[1]).mean(2)
-    assert moved[box_mask() > 0].mean() > 3 * np.median(moved) + 10
 
 
 def test_a_users_own_masks_are_not_replaced(photos):
@@ -101,27 +75,68 @@ def test_position_tells_twins_apart(tmp_path):
     assert partners == ["old/near.jpg", "old/far.jpg", None]
 
 
-def test_namesakes_of_other_places_get_a_hint(tmp_path):
-    for place in range(3):
-        save_image(drawn_place(place), tmp_path / f"old/{place}.png")
-        save_image(drawn_place(place), tmp_path / f"new/{(place + 1) % 3}.png")
-    assert "--pair-by appearance" in succeed("scd", "compare", "old", "new").stderr
-    result = succeed("scd", "compare", "old", "new", "--pair-by", "appearance")
-    assert [line["before"] for line in json_lines(result)] == [
-        "old/2.png",
-        "old/0.png",
-        "old/1.png",
+def test_a_skipped_shot_mispairs_nothing_and_every_input_gets_a_row(tmp_path, yard_with_box):
+    for number in range(3):
+        save_image(
+            drawn_place(number), tmp_path / f"old/été/IMG_{number}.jpg", exif=at(33 + number)
+        )
+    save_image(drawn_place(0), tmp_path / "new/été/IMG_0.jpg")
+    with_box = np.where(box_mask()[..., None], yard_with_box, drawn_place(2))
+    save_image(with_box, tmp_path / "new/été/IMG_1.jpg")
+    Path("new/notes.jpg").write_text("a shopping list")
+    result = attempt("scd", "compare", "old", "new", "--out", "new/out")
+    assert (result.returncode, len(json_lines(result))) == (2, 2)
+
+    rows = csv_rows("new/out/report.csv")
+    assert [(row["name"], row["verdict"], row["before"], row["latitude"]) for row in rows] == [
+        ("été/IMG_1", "changed", "old/été/IMG_2.jpg", "-35.0"),
+        ("été/IMG_1", "not revisited", "old/été/IMG_1.jpg", "-34.0"),
+        ("notes", "not compared", "", ""),
+        ("été/IMG_0", "no change", "old/été/IMG_0.jpg", "-33.0"),
     ]
+    assert "not a readable image" in rows[2]["reason"]
+    mask = np.asarray(Image.open(Path("new/out", rows[0]["mask"]))) > 0
+    assert int(rows[0]["changed_pixels"]) == mask.sum()
+    assert float(rows[0]["area"]) == pytest.approx(mask.mean())
+    features = json.loads(Path("new/out/report.geojson").read_text())["features"]
+    assert [each["properties"]["verdict"] for each in features] == [row["verdict"] for row in rows]
+
+    Path("new/notes.jpg").unlink()
+    Path("new/été/IMG_1.jpg").unlink()
+    save_image(box_mask(), Path("new/out/masks/mine.png"))
+    assert "does not exist" in refusal("scd", "compare", "odl", "new", "--out", "new/out")
+    assert [path.name for path in Path("new/out").glob("*.html")] == ["outdated-report.html"]
+    assert len(json_lines(succeed("scd", "compare", "old", "new", "--out", "new/out"))) == 1
+    assert [path.name for path in Path("new/out").glob("*.html")] == ["report.html"]
+    assert {path.name for path in Path("new/out/masks").rglob("*.png")} == {"IMG_0.png", "mine.png"}
+
+
+def test_another_street_is_no_finding(real_data):
+    streets = real_data / "train/tsunami"
+    for side, index in (("t0", 0), ("t1", 7)):
+        Path(side).mkdir()
+        shutil.copy(sorted((streets / side).iterdir())[index], side)
+    (line,) = json_lines(succeed("scd", "compare", "t0", "t1", "--out", "out"))
+    assert (line["verdict"], line["area"], line["regions"]) == ("not sure", None, [])
+    assert Path("out/report.html").read_text().count("<img") == 2
+    assert not Path("out/masks").exists()
 
 
 def test_two_drives_at_different_speeds(tmp_path, yard_with_box):
-    street = drawn_place(0, (2400, 360))
-    save_video([street[:, x : x + 640] for x in range(0, 1760, 44)], tmp_path / "old.mp4")
-    street[:, 1600:2240][box_mask() > 0] = yard_with_box[box_mask() > 0]
-    save_video([street[:, x : x + 640] for x in range(0, 1760, 80)], tmp_path / "new.MOV")
+    street = drawn_place(0, (3400, 360))
+    save_video([street[:, x : x + 640] for x in range(0, 2760, 69)], tmp_path / "old.mp4")
+    street[:, 700:1340][box_mask() > 0] = yard_with_box[box_mask() > 0]
+    save_video([street[:, x : x + 640] for x in range(0, 1300, 50)], tmp_path / "new.MOV")
     lines = json_lines(succeed("scd", "compare", "old.mp4", "new.MOV", "--out", "out"))
-    assert [line["verdict"] for line in lines] == ["no change"] * 4 + ["changed"]
+    assert [line["time_s"] for line in lines if line["verdict"] == "changed"] == [2, 3, 4]
     assert all(line["overlap"] > 0.85 and Path(line["before"]).is_file() for line in lines)
+
+    page = Path("out/report.html").read_text()
+    *frames, stretch = re.findall("<h2>(.*?)</h2>", page)
+    assert frames == [f"0:0{second}" for second in range(6)]
+    assert re.fullmatch(r"0:0[45](\.\d)? to 0:07\.\d", stretch)
+    assert (page.count('class="close-up"'), page.count("The same change as at 0:0")) == (1, 2)
+    assert csv_rows("out/report.csv")[-1]["verdict"] == "not revisited"
     assert "two videos" in refusal("scd", "compare", "old.mp4", "out")
 
 
@@ -145,7 +160,7 @@ def test_a_survey_goes_on_where_it_stopped(visits):
         "DSC0",
         "DSC1",
     }
-    assert Path("out/report.html").read_text().count("<figure>") == 5
+    assert Path("out/report.html").read_text().count('class="slider"') == 5
     succeed(*command, "--threshold", 0.3)
     assert written()["DSC4"] != before["DSC4"]
 

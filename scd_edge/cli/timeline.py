@@ -109,5 +109,5 @@ def _clock_of(source: "Source", is_counted: bool) -> Callable[[float], str]:
     from scd_edge.survey.rows import clock
 
     if source.dated:
-        return lambda time_s: in_words(source.origin_s + time_s)
+        return lambda time_s: in_words(source.origin_s + time_s).removesuffix(" 00:00:00")
     return (lambda time_s: f"frame {round(time_s) + 1}") if is_counted else clock

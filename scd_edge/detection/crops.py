@@ -31,6 +31,7 @@ class Crop:
     before: np.ndarray
     after: np.ndarray
     marked: np.ndarray  # bool, at the crop's size: what stood out
+    is_rough: bool  # whether it lies on the edge of a near thing, which has moved
 
 
 def crops_of(
@@ -59,7 +60,7 @@ def crops_of(
         origin = np.array([window[1].start, window[0].start])
         moves = places - flow.grid_of(window)
         for centre in _centres(marked, LEAST_AREA if is_finest else LEAST_COARSE_AREA):
-            yield _crop(pictures, size, centre + origin, origin, moves, marked)
+            yield _crop(pictures, size, centre + origin, origin, moves, marked, is_rough)
 
 
 def _crop(
@@ -69,8 +70,9 @@ def _crop(
     origin: np.ndarray,
     moves: np.ndarray,
     marked: np.ndarray,
+    is_rough: np.ndarray,
 ) -> Crop:
-    """`moves` and `marked` are of a tile that starts at `origin` in the small pictures."""
+    """The three maps are of a tile that starts at `origin` in the small pictures."""
     size = np.array(size_of(pictures[1]))
     zoom = size / small_wh
     left, top = (centre * zoom - CROP_PX / 2).clip(0, size - CROP_PX).astype(int).tolist()
@@ -83,6 +85,7 @@ def _crop(
         flow.sampled(pictures[0], places),
         after,
         flow.sampled(marked.view(np.uint8), in_tile) > 0,
+        bool(is_rough[tuple(centre - origin)[::-1]]),
     )
 
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -16,16 +17,18 @@ from scd_edge import hamming
 from scd_edge.detection.change import Change
 from scd_edge.detection.crops import CROP_PX, ZOOM, Crop, crops_of
 from scd_edge.detection.patches import Patch
-from scd_edge.detection.regions import JOINED_GAP, Description, regions_in
+from scd_edge.detection.regions import JOINED_GAP, Description, components, regions_in
 from scd_edge.detection.verification import TILE_PX, RegionVerifier
 from scd_edge.inference.backends.base import Backend
 from scd_edge.io.images import capped_size, resize, size_of
 
+Item = TypeVar("Item")
 LEAST_GAIN = 1.5  # how much finer than the model's own size a level must be
 LEAST_PIXELS = 14**2  # of a region that no verifier judges, as it would need with one
 # Of the bits, in half of a crop's cells. Where more differ, as between day and night or summer and
 # winter, a crop holds too little to tell a thing from the light.
 MOST_DISTANCE = 0.16
+SHORTEST_LINE_PX, WIDEST_LINE_PX = 56, 12
 ACROSS = TILE_PX // CROP_PX
 
 
@@ -80,16 +83,17 @@ class DetailSearch:
     def _verified(self, crops: Iterable[Crop]) -> Iterator[Patch]:
         assert self.verifier
         least = self.verifier.least_proposal(self.threshold)
-        sifted = (
-            crop for crop, score in self._proposed(crops) if (score > least)[crop.marked].any()
-        )
+        proposals = self._proposed(crops)
+        sifted = ((crop, score) for crop, score in proposals if (score > least)[crop.marked].any())
         for batch in _batches(sifted):
-            marked = _tile([crop.marked for crop in batch])
-            score, described = self.verifier.judge_marked(marked, *_tiles(batch), self.threshold)
-            for crop, part, classes in zip(
-                batch, _split(score), _split(described.classes), strict=False
-            ):
-                yield from self._patches(crop, part, Description(classes, described.fit))
+            crops = [crop for crop, _ in batch]
+            marked = _tile([crop.marked for crop in crops])
+            scores, said = self.verifier.judge_marked(marked, *_tiles(crops), self.threshold)
+            parts = zip(batch, _split(scores), _split(said.classes), strict=False)
+            for (crop, proposal), score, classes in parts:
+                if not crop.is_rough:  # there, a line is what a near thing has uncovered
+                    score = _with_lines(score, crop.marked, proposal)
+                yield from self._patches(crop, score, Description(classes, said.fit))
 
     def _patches(
         self, crop: Crop, score: np.ndarray, description: Description | None
@@ -108,8 +112,24 @@ class DetailSearch:
             yield Patch(replace(region, box=box, area=region.area * width * height), own, crop.box)
 
 
-def _batches(crops: Iterable[Crop]) -> Iterator[list[Crop]]:
-    waiting = iter(crops)
+def _with_lines(score: np.ndarray, marked: np.ndarray, proposal: np.ndarray) -> np.ndarray:
+    """The models see a crack only in bits, so its best bits speak for all that stood out."""
+    score, size = score.copy(), size_of(score)
+    best, outline = np.maximum(score, resize(proposal, size)), resize(marked * np.uint8(255), size)
+    scale = CROP_PX / len(score)
+    # The gate's blur has widened it.
+    for line in components(cv2.erode(outline, np.ones((3, 3), np.uint8)), 127):
+        length = math.hypot(*line.inside.shape)
+        if (
+            length >= SHORTEST_LINE_PX / scale
+            and line.inside.sum() <= length * WIDEST_LINE_PX / scale
+        ):
+            score[line.window][line.inside] = line.of(score).clip(np.quantile(line.of(best), 0.9))
+    return score
+
+
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    waiting = iter(items)
     while batch := list(islice(waiting, ACROSS**2)):
         yield batch
 

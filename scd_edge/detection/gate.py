@@ -23,10 +23,7 @@ def standing_out(
 ) -> np.ndarray:
     """bool, for two RGB pictures that are in line, though only roughly so where `is_rough`."""
     size = size_of(after)
-    # The darker is made like the brighter, whose highlights may be lost.
-    darker, brighter = sorted((before, after), key=lambda rgb: rgb[::8, ::8].mean())
-    toned = cv2.LUT(darker, _tone_curves(darker, brighter))
-    toned, brighter = (cv2.GaussianBlur(rgb, (3, 3), 0) for rgb in (toned, brighter))
+    toned, brighter = (cv2.GaussianBlur(rgb, (3, 3), 0) for rgb in _exposed_alike(before, after))
     light, wanted = (_around(rgb).astype(np.float32) + DARK for rgb in (toned, brighter))
     relit = cv2.multiply(toned, cv2.resize(wanted / light, size), dtype=cv2.CV_8U)
     # Another exposure explains a difference, or else the light that falls there.
@@ -44,10 +41,14 @@ def beyond_compression(
     before: np.ndarray, after: np.ndarray, jpeg_step: float, size_wh: tuple[int, int]
 ) -> np.ndarray:
     """bool, at this size: where the colours differ by more than a starved JPEG's bands do."""
-    return (
-        resize(_largest_gap(*(cv2.blur(rgb, (9, 9)) for rgb in (before, after))), size_wh)
-        > jpeg_step
-    )
+    blurred = (cv2.blur(rgb, (9, 9)) for rgb in (before, after))
+    return resize(_largest_gap(*_exposed_alike(*blurred)), size_wh) > jpeg_step
+
+
+def _exposed_alike(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The darker, made like the brighter, whose highlights may be lost; and the brighter."""
+    darker, brighter = sorted((one, other), key=lambda rgb: rgb[::8, ::8].mean())
+    return cv2.LUT(darker, _tone_curves(darker, brighter)), brighter
 
 
 def _tone_curves(source: np.ndarray, target: np.ndarray) -> np.ndarray:

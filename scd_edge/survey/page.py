@@ -53,11 +53,10 @@ class Page:
             'type="range" step="0.1" aria-label="The line between before and after"></div>'
         )
 
-    def close_up(self, name: str, caption: str, sides: Iterable[str] = ("Before", "After")) -> str:
-        labels = "".join(f"<span>{escape(side)}</span>" for side in sides)
+    def close_up(self, name: str, caption: str) -> str:
         return (
             f'<figure class="close-up"><figcaption>{escape(caption)}</figcaption>'
-            f"{self.image(name, 'close-up')}{labels}</figure>"
+            f"{self.image(name, 'close-up')}<span>Before</span><span>After</span></figure>"
         )
 
     def whole(self, title: str, summary: str, model: str, overview: str, sections: str) -> bytes:
@@ -83,4 +82,7 @@ class Page:
 
 def numbered_box(box: Box, number: int) -> str:
     x0, y0, x1, y1 = box
-    return f'<i style="inset:{y0:.2%} {1 - x1:.2%} {1 - y1:.2%} {x0:.2%}"><b>{number}</b></i>'
+    # The number stands beside its box, where the picture has room for it.
+    inside = ' class="inside"' * (x1 > 0.95 or y0 < 0.02)
+    edges = f"{y0:.2%} {1 - x1:.2%} {1 - y1:.2%} {x0:.2%}"
+    return f'<i{inside} style="inset:{edges}"><b>{number}</b></i>'

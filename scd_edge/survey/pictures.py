@@ -14,8 +14,8 @@ from scd_edge.io.files import write_whole
 from scd_edge.io.images import capped_size, encoded, resize, size_of
 from scd_edge.survey.folder import PICTURES
 
-# Each is the side of a square of the picture's area.
-LARGE_SIDE, SMALL_SIDE, CLOSE_UP_SIDE = 1024, 512, 240
+LARGE_SIDE, SMALL_SIDE = 1024, 512  # of a square of the picture's area
+CLOSE_UP_SIDE = 320  # the longer one
 LEAST_CLOSE_UP_PX = 96  # of the photo
 QUALITY = 75
 
@@ -66,20 +66,19 @@ def close_up(
     """A region and its surroundings, before and after side by side, with the mask's outline."""
     size = size_of(mask)
     start, end = np.reshape(box, (2, 2)) * size
-    side = max(min(LEAST_CLOSE_UP_PX, *size), min(1.6 * max(end - start), max(size)))
-    room = np.subtract(size, side)
-    left, top = ((start + end - side) / 2).clip(np.minimum(room / 2, 0), np.maximum(room, room / 2))
+    reach = np.maximum(1.5 * (end - start), LEAST_CLOSE_UP_PX)
+    reach = np.minimum(np.maximum(reach, 0.6 * reach.max()), size)
+    left, top = ((start + end - reach) / 2).clip(0, size - reach)
+    width, height = np.maximum(CLOSE_UP_SIDE * reach / reach.max(), 1).astype(int).tolist()
     # Twice as fine as is shown, since a warp does not average.
-    fine = 2 * CLOSE_UP_SIDE
-    step = side / fine
+    step = reach.max() / (2 * CLOSE_UP_SIDE)
     zoom = np.array([[step, 0, left + step / 2 - 0.5], [0, step, top + step / 2 - 0.5], [0, 0, 1]])
 
     def cut(picture: np.ndarray, lying: Placement) -> np.ndarray:
         matrix = lying.in_pixels(size_of(picture), size) @ zoom
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return resize(
-            cv2.warpPerspective(picture, matrix, (fine, fine), flags=flags), (CLOSE_UP_SIDE,) * 2
-        )
+        fine = cv2.warpPerspective(picture, matrix, (2 * width, 2 * height), flags=flags)
+        return resize(fine, (width, height))
 
     halves = cut(before, placement), cut(after, IN_LINE)
     # The line runs outside the change, so as not to hide a crack.
@@ -87,4 +86,4 @@ def close_up(
     shapes, _ = cv2.findContours(around, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     for half in halves:
         cv2.drawContours(half, shapes, -1, RED, 1, cv2.LINE_AA)
-    return np.hstack([halves[0], np.full((CLOSE_UP_SIDE, 4, 3), 255, np.uint8), halves[1]])
+    return np.hstack([halves[0], np.full((height, 4, 3), 255, np.uint8), halves[1]])

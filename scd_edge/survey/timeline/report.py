@@ -72,9 +72,7 @@ class Timeline:
         )
 
     def _line(self, number: int, story: Story) -> Line:
-        event, came, gone = story.event, story.came_turn, story.gone_turn
-        # A few more cells along its edge are no growth.
-        grown = int(np.quantile(story.first_turns[story.cells], 0.9))
+        event, came, grown, gone = story.event, story.came_turn, story.grown_turn, story.gone_turn
         return {
             "number": number,
             "box": [round(edge, 4) for edge in box_around(story.cells)],
@@ -151,17 +149,19 @@ class Timeline:
         return (
             '<figure class="plot"><figcaption>How much of the view stands changed</figcaption>'
             f'<svg viewBox="0 0 {width} {height}"><path class="curve" d="M{points}"/>'
-            f'<path d="M0 {CURVE_MARGIN - 2}h8"/><text x="12" y="{CURVE_MARGIN + 2}">{top:.1%}</text>'
+            f'<path d="M0 {CURVE_MARGIN - 2}h8"/>'
+            f'<text x="12" y="{CURVE_MARGIN + 2}">{top:.1%}</text>'
             f"</svg>{self._ends()}</figure>"
         )
 
     def _section(self, page: Page, line: Line, story: Story) -> str:
         captions = "Before", f"After: {self._at(story.pictured_turn)}"
         slider = page.slider(story.pictures, captions, numbered_box(line["box"], line["number"]))
+        close_up = page.close_up(story.pictures["close-up"], "")
         heading, _, words = in_words(line).partition(": ")
         return (
-            f'<section class="changed"><div class="lead"><h2>{heading}</h2><p>{words}</p>{slider}</div>'
-            f'<div class="close-ups">{page.close_up(story.pictures["close-up"], "")}</div></section>'
+            f'<section class="changed"><div class="lead"><h2>{heading}</h2><p>{words}</p>'
+            f'{slider}</div><div class="close-ups">{close_up}</div></section>'
         )
 
 
@@ -173,4 +173,6 @@ def in_words(line: Line) -> str:
         words += f" It grew until {line['grew_until']}."
     if line["went_by"]:
         return f"{words} It was as before again between {line['went_after']} and {line['went_by']}."
-    return f"{words} It is {'only in the last frame' if line['frames'] == 1 else 'still so'}."
+    if line["frames"] == 1:
+        return f"{words} Only the last frame shows it."
+    return f"{words} The last frame still shows it."

@@ -8,6 +8,7 @@ import numpy as np
 from scd_edge.detection.detector import Detector
 from scd_edge.errors import ShapeError
 from scd_edge.io.images import size_of
+from scd_edge.monitor.cells import box_around, is_solid
 from scd_edge.monitor.events import ChangeEvent
 from scd_edge.monitor.health import examine
 from scd_edge.monitor.monitor import Monitor
@@ -30,10 +31,11 @@ class Moment:
 class Story:
     """One change. Its turns count the frames that were played."""
 
-    event: ChangeEvent  # the latest
+    event: ChangeEvent  # the first
     first_turns: np.ndarray  # for each cell, when it became part of the change, or NEVER
     album: Album
     gone_turn: int = NEVER
+    grown_turn: int = 0
     pictured_turn: int = 0
     pictures: dict[str, str] = field(default_factory=dict)
 
@@ -47,7 +49,9 @@ class Story:
 
 
 class Series:
-    def __init__(self, detector: Detector, stay: int, ignore: list, album: Album) -> None:
+    def __init__(
+        self, detector: Detector, stay: int, ignore: list[list[tuple[float, float]]], album: Album
+    ) -> None:
         """A change counts once it is in `stay` frames in a row."""
         self._detector, self._stay, self.album = detector, stay, album
         self._monitor = Monitor(stay * TURN_S - AGAIN_S, ignore=ignore, detector=detector)
@@ -103,18 +107,33 @@ class Series:
         return report.blindness or ""
 
     def _note(self, event: ChangeEvent, picture: np.ndarray, turn: int) -> None:
-        story, since = self._stories.get(event.id), turn - self._stay + 1
-        if not story:
+        if not (story := self._stories.get(event.id)):
             first_turns = np.full(event.cells.shape, NEVER, np.int32)
             album = Album(self.album.out, (self.album.subject, len(self._stories)))
             story = self._stories[event.id] = Story(event, first_turns, album)
-            since = int(event.since // TURN_S)
-        is_swapped, story.event = event.direction != story.event.direction, event
         if event.type == "end":
             story.gone_turn = turn
-        elif (fresh := event.cells & ~story.cells).any() or is_swapped:
-            story.first_turns[fresh], story.pictured_turn = since, turn
+        elif (fresh := event.cells & ~story.cells).any():
+            story.first_turns[fresh], story.pictured_turn = self._arrivals(fresh, turn), turn
+            if story.pictures:  # what joins it later does not make it older
+                story.first_turns[fresh] = story.first_turns[fresh].clip(
+                    story.first_turns[~fresh].min()
+                )
+            if is_solid(fresh):  # a few more cells along its edge are no growth
+                story.grown_turn = int(np.median(story.first_turns[fresh]))
             self._save_pictures(story, self._monitor.picture_before(event), picture)
+
+    def _arrivals(self, cells: np.ndarray, turn: int) -> np.ndarray:
+        """The turn in which each took its present look. A stray cell does not count as earlier."""
+        settled = self._monitor.scene and self._monitor.scene.settled()
+        latest = turn - self._stay + 1
+        turns = (
+            np.minimum(settled.since_s // TURN_S, latest)
+            if settled
+            else np.full(cells.shape, latest)
+        )
+        solid = (each for each in np.unique(turns[cells]) if is_solid(cells & (turns <= each)))
+        return turns[cells].clip(next(solid, np.median(turns[cells])))
 
     def _save_pictures(self, story: Story, before: np.ndarray, after: np.ndarray) -> None:
         before, after = (shrunk(picture, self.size_wh, SMALL_SIDE) for picture in (before, after))
@@ -123,7 +142,9 @@ class Series:
             "before": album.save("before", before),
             "after": album.save("after", after),
             "mask": album.save_mask(mask),
-            "close-up": album.save("close-up", close_up(before, after, mask, story.event.box)),
+            "close-up": album.save(
+                "close-up", close_up(before, after, mask, box_around(story.cells))
+            ),
         }
 
 
