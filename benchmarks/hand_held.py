@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 from scd_edge import Detector
-from scd_edge.io.images import size_of
+from scd_edge.io.images import read_rgb, size_of
 from scd_edge.learning.data.datasets import Selection, labelled_sets
 from scd_edge.learning.data.masks import UNSCORED
 from scd_edge.learning.evaluation.scoring import score_set
@@ -72,17 +72,33 @@ def alignment(sets):
     return result
 
 
-def other_places(files):
-    """Every two test cameras, and each panorama against another."""
-    detector = Detector(verify=False)
+def zoomed(picture, rng):
+    """By 8%, with a shift of up to 4% and a turn of up to 3 degrees."""
+    size = size_of(picture)
+    move = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(-3, 3), 1.08)
+    move[:, 2] += rng.uniform(-0.04, 0.04, 2) * size
+    return cv2.warpAffine(picture, move, size, borderMode=cv2.BORDER_REFLECT)
+
+
+def places(files):
+    """Every two test cameras, and each panorama against another, its own, and its own zoomed."""
+    detector, rng, streets = Detector(), np.random.default_rng(0), files["tsunami"]
     cameras = {pair.name.split("_")[0]: pair for pair in files["fixed"] + files["unchanged"]}
-    streets = files["tsunami"]
     groups = {
-        "cameras": combinations(cameras.values(), 2),
-        "panoramas": zip(streets, streets[7:] + streets[:7], strict=True),
+        "cameras": [(a.before, b.after) for a, b in combinations(cameras.values(), 2)],
+        "other streets": [
+            (a.before, b.after) for a, b in zip(streets, streets[7:] + streets[:7], strict=True)
+        ],
+        "same streets": [(pair.before, pair.after) for pair in streets],
+        "zoomed streets": [(zoomed(read_rgb(pair.before), rng), pair.after) for pair in streets],
     }
+
+    def outcome(change):
+        moved = ", aligned" * change.aligned + ", out of line" * change.placement.is_out_of_line
+        return change.verdict + moved
+
     return {
-        name: Counter(detector.compare(a.before, b.after).verdict for a, b in pairs)
+        name: Counter(outcome(detector.compare(*pair)) for pair in pairs)
         for name, pairs in groups.items()
     }
 
@@ -108,7 +124,7 @@ def pairing(data):
     for line in map(json.loads, output.splitlines()):
         side, partner = truth[line["name"]]
         found[f"{side}, {'right' if line['before'] == partner else 'wrong'}"] += 1
-        found[f"by {line['paired_by']}, {'right' if line['before'] == partner else 'wrong'}"] += 1
+        found[f"{line['verdict']}, {'right' if line['before'] == partner else 'wrong'}"] += 1
     return found
 
 
@@ -116,5 +132,5 @@ if __name__ == "__main__":
     data = Path(sys.argv[1])
     files = {found.name: found.pairs for found in labelled_sets(data / "test", Selection())}
     sets = {name: [pair.read() for pair in pairs] for name, pairs in files.items()}
-    results = alignment(sets) | {"other places": other_places(files), "pairing": pairing(data)}
+    results = alignment(sets) | {"places": places(files), "pairing": pairing(data)}
     print(json.dumps(results, indent=1))

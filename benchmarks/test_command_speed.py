@@ -76,13 +76,14 @@ def test_pillow(benchmark, folders):
     assert int(timed(benchmark, "12 megapixels", 3, "python", "-c", PILLOW, *paths)) == 2 * PAIRS
 
 
+@pytest.mark.parametrize("options", ["", "--imgsz 512", "--imgsz 512 --no-verify"])
 @pytest.mark.parametrize("form", ["lines", "masks"])
-def test_compare_folders(benchmark, folders, tmp_path, form):
+def test_compare_folders(benchmark, folders, tmp_path, form, options):
     numbers = count()
 
     def compare():
         out = ["--no-overlays", "--out", tmp_path / str(next(numbers))] if form == "masks" else []
-        return run("scd", "compare", *folders, "--no-verify", *out)
+        return run("scd", "compare", *folders, *options.split(), *out)
 
     benchmark.group = "12 megapixels"
     assert verdicts(benchmark.pedantic(compare, rounds=3)) == ["changed"] * PAIRS

@@ -71,9 +71,7 @@ def scored(frames, truth, rng):
                 series / f"{day(index)}.jpg", quality=88
             )
         command = [sys.executable, "-m", "scd_edge", "timeline", series, "--out", out]
-        lines = map(
-            json.loads, subprocess.check_output(command).splitlines()
-        )
+        lines = map(json.loads, subprocess.check_output(command).splitlines())
         return [
             {
                 "covers": round(

@@ -43,12 +43,16 @@ def test_small_defects_and_a_crack_are_each_one_region(detector, wall):
 
 
 def test_imgsz_caps_the_resolution(wall):
-    x, y = min(DEFECTS, key=DEFECTS.get)
-    for imgsz, is_found in ((512, False), (None, True)):
-        fast = Detector(backend="onnxruntime", verify=False, imgsz=imgsz)
-        assert fast.compare(wall[0], wall[2]).mask[y, x].any() == is_found
+    capped = Detector(backend="onnxruntime", imgsz=512)
+    assert capped.compare(wall[0], wall[2]).verdict == "no change"
     with pytest.raises(InputError, match="give 512"):
         Detector(imgsz=100)
+
+
+def test_the_proposer_alone_finds_the_defects_too(detector, wall):
+    mask = detector.unverified.compare(wall[0], wall[2]).mask
+    assert all(mask[y, x] for x, y in DEFECTS)
+    assert mask.mean() / 255 < 0.005
 
 
 def test_grain_and_a_little_parallax_raise_nothing(detector, wall):

@@ -38,7 +38,11 @@ def test_hand_held_photos(real_data, pytestconfig):
     assert result["fixed, re-framed"]["F1 in the overlap"] >= result["fixed"]["F1"] - 0.05
     assert result["tsunami"]["F1"] >= result["tsunami"]["F1, not aligning"]
     assert result["fixed"]["F1 against itself, swapped"] >= 0.98
-    assert list(result["other places"]["cameras"]) == ["no match"]
+    places = result["places"]
+    assert list(places["cameras"]) == ["no match"]
+    others = places["other streets"].items()
+    assert sum(count for said, count in others if said.startswith(("no match", "not sure"))) >= 17
+    assert "no match" not in places["same streets"]
     assert result["pairing"]["train, right"] + result["pairing"]["test, right"] >= 76
 
 

@@ -31,7 +31,7 @@ class Crop:
     before: np.ndarray
     after: np.ndarray
     marked: np.ndarray  # bool, at the crop's size: what stood out
-    is_rough: bool  # whether it lies on the edge of a near thing, which has moved
+    is_rough: bool  # whether it holds the edge of a near thing, which has moved
 
 
 def crops_of(
@@ -85,7 +85,7 @@ def _crop(
         flow.sampled(pictures[0], places),
         after,
         flow.sampled(marked.view(np.uint8), in_tile) > 0,
-        bool(is_rough[tuple(centre - origin)[::-1]]),
+        bool(flow.sampled(is_rough.view(np.uint8), in_tile).any()),
     )
 
 

@@ -5,7 +5,7 @@ and the verifier judges what is left. Four crops make one of the verifier's tile
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import TypeVar
@@ -17,7 +17,7 @@ from scd_edge import hamming
 from scd_edge.detection.change import Change
 from scd_edge.detection.crops import CROP_PX, ZOOM, Crop, crops_of
 from scd_edge.detection.patches import Patch
-from scd_edge.detection.regions import JOINED_GAP, Description, components, regions_in
+from scd_edge.detection.regions import JOINED_GAP, Component, Description, components, regions_in
 from scd_edge.detection.verification import TILE_PX, RegionVerifier
 from scd_edge.inference.backends.base import Backend
 from scd_edge.io.images import capped_size, resize, size_of
@@ -65,16 +65,16 @@ class DetailSearch:
 
     def _proposed(self, crops: Iterable[Crop]) -> Iterator[tuple[Crop, np.ndarray]]:
         """Those whose background is steady, with the proposer's score."""
-        for batch in _batches(crops):
-            tiles = _tiles(batch)
-            codes = [self.guide.encode(tile) for tile in tiles]
+        for crop in crops:
+            pictures = crop.before, crop.after
+            codes = [self.guide.encode(picture) for picture in pictures]
+            if np.median(hamming.distance(*codes)) > MOST_DISTANCE * self.guide.spec.channels:
+                continue
             is_own = self.proposer is self.guide
-            score = self.guide.compare(*codes) if is_own else self.proposer.compare_images(*tiles)
-            scores = _split(cv2.resize(score, (TILE_PX, TILE_PX)))
-            distances = _split(hamming.distance(*codes) / self.guide.spec.channels)
-            for crop, part, distance in zip(batch, scores, distances, strict=False):
-                if np.median(distance) <= MOST_DISTANCE:
-                    yield crop, part
+            score = (
+                self.guide.compare(*codes) if is_own else self.proposer.compare_images(*pictures)
+            )
+            yield crop, cv2.resize(score, (CROP_PX, CROP_PX))
 
     def _unverified(self, crops: Iterable[Crop]) -> Iterator[Patch]:
         for crop, score in self._proposed(crops):
@@ -86,13 +86,12 @@ class DetailSearch:
         proposals = self._proposed(crops)
         sifted = ((crop, score) for crop, score in proposals if (score > least)[crop.marked].any())
         for batch in _batches(sifted):
-            crops = [crop for crop, _ in batch]
-            marked = _tile([crop.marked for crop in crops])
-            scores, said = self.verifier.judge_marked(marked, *_tiles(crops), self.threshold)
+            sides = zip(*((crop.marked, crop.before, crop.after) for crop, _ in batch), strict=True)
+            marked, before, after = map(_tile, sides)
+            scores, said = self.verifier.judge_marked(marked, before, after, self.threshold)
             parts = zip(batch, _split(scores), _split(said.classes), strict=False)
             for (crop, proposal), score, classes in parts:
-                if not crop.is_rough:  # there, a line is what a near thing has uncovered
-                    score = _with_lines(score, crop.marked, proposal)
+                score = _with_lines(score, crop.marked, proposal)
                 yield from self._patches(crop, score, Description(classes, said.fit))
 
     def _patches(
@@ -105,6 +104,8 @@ class DetailSearch:
             is_large = description or region.area * CROP_PX**2 >= LEAST_PIXELS
             if not (is_large and component.of(marked).any()):
                 continue
+            if crop.is_rough and _is_line(component, score):  # a near thing has uncovered it
+                continue
             own = np.where(score > self.threshold, np.float32(0), score)
             own[component.window][component.inside] = component.of(score)
             left, top, right, bottom = region.box
@@ -116,16 +117,19 @@ def _with_lines(score: np.ndarray, marked: np.ndarray, proposal: np.ndarray) -> 
     """The models see a crack only in bits, so its best bits speak for all that stood out."""
     score, size = score.copy(), size_of(score)
     best, outline = np.maximum(score, resize(proposal, size)), resize(marked * np.uint8(255), size)
-    scale = CROP_PX / len(score)
     # The gate's blur has widened it.
     for line in components(cv2.erode(outline, np.ones((3, 3), np.uint8)), 127):
-        length = math.hypot(*line.inside.shape)
-        if (
-            length >= SHORTEST_LINE_PX / scale
-            and line.inside.sum() <= length * WIDEST_LINE_PX / scale
-        ):
+        if _is_line(line, score):
             score[line.window][line.inside] = line.of(score).clip(np.quantile(line.of(best), 0.9))
     return score
+
+
+def _is_line(component: Component, score: np.ndarray) -> bool:
+    scale = CROP_PX / len(score)
+    length = scale * math.hypot(*component.inside.shape)
+    return (
+        length >= SHORTEST_LINE_PX and component.inside.sum() * scale**2 <= length * WIDEST_LINE_PX
+    )
 
 
 def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -134,11 +138,7 @@ def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
         yield batch
 
 
-def _tiles(batch: list[Crop]) -> tuple[np.ndarray, np.ndarray]:
-    return _tile([crop.before for crop in batch]), _tile([crop.after for crop in batch])
-
-
-def _tile(parts: list[np.ndarray]) -> np.ndarray:
+def _tile(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Side by side. If they are too few, they repeat."""
     rows = np.arange(ACROSS**2).reshape(ACROSS, ACROSS) % len(parts)
     return np.vstack([np.hstack([parts[index] for index in row]) for row in rows])

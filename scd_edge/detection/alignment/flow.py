@@ -3,11 +3,13 @@
 import cv2
 import numpy as np
 
-from scd_edge.io.images import size_of
+from scd_edge.io.images import resize, size_of
 
 # The flow is the median of a square of five of these, so a small change cannot bend it.
 STEP_PX = 8
 JUMP_PX = 1  # a flow that varies by more from step to step crosses the edge of a near thing
+PLAIN_EDGE = 8  # of 128: where edges are weaker on average, the flow there counts for less
+NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def grid_of(window: tuple[slice, slice]) -> np.ndarray:
@@ -36,12 +38,22 @@ def followed(
     laid = sampled(before, cv2.perspectiveTransform(grid, matrix))
     tracker = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     tracker.setFinestScale(1)
-    flow = tracker.calc(_even(after[window]), _even(laid), None)  # type: ignore[call-overload]
-    steps = cv2.resize(flow, None, fx=1 / STEP_PX, fy=1 / STEP_PX, interpolation=cv2.INTER_LINEAR)
+    greys = _even(after[window]), _even(laid)
+    steps = _stepped(tracker.calc(*greys, None))  # type: ignore[call-overload]
+    # On a plain wall the tracker chases the very thing that changed. Detail nearby knows better.
+    edges = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, NEIGHBOURS) for grey in greys)
+    trust = _stepped(cv2.min(*edges).astype(np.float32))[..., None] ** 2 + 1e-3
+    around = cv2.blur(steps * trust, (15, 15)) / cv2.blur(trust, (15, 15))[..., None]
+    steps = (trust * steps + PLAIN_EDGE**2 * around) / (trust + PLAIN_EDGE**2)
     smooth = cv2.merge([cv2.medianBlur(axis, 5) for axis in cv2.split(steps)])
-    jumps = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(2)
+    jumps = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, NEIGHBOURS).max(2)
     places = cv2.perspectiveTransform(grid + cv2.resize(smooth, size_of(grid)), matrix)
     return places, cv2.resize(jumps, size_of(grid)) > JUMP_PX
+
+
+def _stepped(values: np.ndarray) -> np.ndarray:
+    width, height = size_of(values)
+    return resize(values, (width // STEP_PX, height // STEP_PX))
 
 
 def _even(picture: np.ndarray) -> np.ndarray:

@@ -127,13 +127,10 @@ class Series:
         """The turn in which each took its present look. A stray cell does not count as earlier."""
         settled = self._monitor.scene and self._monitor.scene.settled()
         latest = turn - self._stay + 1
-        turns = (
-            np.minimum(settled.since_s // TURN_S, latest)
-            if settled
-            else np.full(cells.shape, latest)
-        )
-        solid = (each for each in np.unique(turns[cells]) if is_solid(cells & (turns <= each)))
-        return turns[cells].clip(next(solid, np.median(turns[cells])))
+        if not settled:
+            return np.full(np.count_nonzero(cells), latest)
+        turns = np.minimum(settled.since_s[cells] // TURN_S, latest)
+        return turns.clip(np.quantile(turns, 0.1, method="higher"))
 
     def _save_pictures(self, story: Story, before: np.ndarray, after: np.ndarray) -> None:
         before, after = (shrunk(picture, self.size_wh, SMALL_SIDE) for picture in (before, after))
