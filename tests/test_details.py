@@ -55,6 +55,15 @@ def test_the_proposer_alone_finds_the_defects_too(detector, wall):
     assert mask.mean() / 255 < 0.005
 
 
+def test_a_wall_with_no_landmarks_is_still_searched(detector):
+    before, after = (
+        np.random.default_rng(0).normal((150, 175), 2, (900, 1200, 2)).T.astype(np.uint8)
+    )
+    after[600:630, 400:430] = 30
+    change = detector.compare(before, after)
+    assert (change.verdict, len(change.regions)) == ("changed", 1)
+
+
 def test_grain_and_a_little_parallax_raise_nothing(detector, wall):
     before, rng = wall[0].copy(), np.random.default_rng(0)
     before[1400:] = np.roll(before[1400:], 10, axis=1)  # the ground is nearer

@@ -216,6 +216,16 @@ def test_where_capture_fails_the_engine_is_run_directly(gpu, empty_yard, yard_wi
     assert gpu.calls["cudaGraphLaunch"] == 0
 
 
+def test_vectors_that_stay_on_the_gpu_can_be_fetched(gpu):
+    from scd_edge.inference.backends.tensor_rt.cuda import Stream
+
+    stream, vectors = Stream(), np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    there = stream.empty(vectors.shape, vectors.dtype)
+    stream.copy(there, vectors)
+    stream.wait()
+    np.testing.assert_array_equal(np.asarray(there), vectors)
+
+
 def test_memory_goes_with_the_detector(gpu, empty_yard):
     detector = start()
     detector.compare(empty_yard, empty_yard)

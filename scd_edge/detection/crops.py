@@ -14,7 +14,6 @@ from scd_edge.detection.gate import standing_out
 from scd_edge.detection.regions import Box, components, unit_box
 from scd_edge.io.images import resized_part, size_of
 
-Window = tuple[slice, slice]
 Pictures = tuple[np.ndarray, np.ndarray]  # before, and after
 CROP_PX = 128
 ZOOM = 4  # from one level to the next, and from the gate's pixels to a crop's

@@ -43,6 +43,7 @@ from scd_edge.io.images import (
 log = logging.getLogger(__name__)
 
 TRANSPARENCY_REACH_PX = 6
+PLAINLY_ONE_PLACE = 0.05  # two similar streets differ in more of the picture
 STARVED_STEP = 5  # a JPEG's, at a quality of 20. The models shrug off a finer one.
 
 
@@ -291,6 +292,8 @@ class Detector:
         step = max(before.jpeg_step, after.jpeg_step)
         score, description = self._scored(reference, laid, after, placement, step)
         change = Change(score, after.size_wh, self.threshold, placement, description)
+        if change.area < PLAINLY_ONE_PLACE:
+            change.placement = placement = replace(placement, is_sure=True)
         if before.detailed is None or after.detailed is None or not placement.is_sure:
             return change
         search = DetailSearch(self.backend, self._guide, self.verifier, self.threshold, step)

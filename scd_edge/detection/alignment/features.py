@@ -15,7 +15,7 @@ from scd_edge.io.images import size_of
 CHANNELS, PATCH_PX = 96, 16
 TOLERANCE_PX = 1.2 * PATCH_PX
 SURE_MATCHES = 32  # two similar streets give fewer
-LEAST_LIKENESS = 0.11  # two unrelated places have less
+LEAST_LIKENESS = 0.15  # two views of one place have more
 
 
 def second_opinion(

@@ -8,7 +8,7 @@ import numpy as np
 from scd_edge.detection.detector import Detector
 from scd_edge.errors import ShapeError
 from scd_edge.io.images import size_of
-from scd_edge.monitor.cells import box_around, is_solid
+from scd_edge.monitor.cells import box_around, cells_in, grown, is_solid
 from scd_edge.monitor.events import ChangeEvent
 from scd_edge.monitor.health import examine
 from scd_edge.monitor.monitor import Monitor
@@ -47,6 +47,16 @@ class Story:
     def came_turn(self) -> int:
         return int(self.first_turns.min())
 
+    def is_part_of(self, other: "Story") -> bool:
+        """It came as the other grew, joins it within its box, and lasts as long."""
+        is_inside = cells_in(box_around(other.cells), self.cells.shape)[self.cells].mean() > 0.5
+        return bool(
+            other.came_turn <= self.came_turn < other.grown_turn
+            and self.gone_turn == other.gone_turn
+            and is_inside
+            and grown(other.cells, 1)[self.cells].any()
+        )
+
 
 class Series:
     def __init__(
@@ -82,7 +92,13 @@ class Series:
             if self.last_picture is not None:
                 self._play(self.last_picture, len(self.turns) + extra)
         stories = (story for story in self._stories.values() if story.came_turn < len(self.turns))
-        return sorted(stories, key=lambda story: story.came_turn)
+        wholes: list[Story] = []
+        for story in sorted(stories, key=lambda story: -story.cells.sum()):
+            if whole := next((whole for whole in wholes if story.is_part_of(whole)), None):
+                whole.first_turns = np.minimum(whole.first_turns, story.first_turns)
+            else:
+                wholes.append(story)
+        return sorted(wholes, key=lambda story: story.came_turn)
 
     def _steadied(self, rgb: np.ndarray) -> tuple[np.ndarray | None, str]:
         try:
