@@ -221,7 +221,9 @@ def test_vectors_that_stay_on_the_gpu_can_be_fetched(gpu):
 
     stream, vectors = Stream(), np.arange(24, dtype=np.float32).reshape(2, 3, 4)
     there = stream.empty(vectors.shape, vectors.dtype)
-    stream.copy(there, vectors)
+    pinned = stream.pinned_like(there)
+    pinned[:] = vectors
+    stream.copy(there, pinned)
     stream.wait()
     np.testing.assert_array_equal(np.asarray(there), vectors)
 

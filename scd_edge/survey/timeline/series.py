@@ -102,7 +102,7 @@ class Series:
 
     def _steadied(self, rgb: np.ndarray) -> tuple[np.ndarray | None, str]:
         try:
-            frame = self._detector.encode(rgb, self._steadier and self._steadier.first)
+            frame = self._detector.encode(rgb, self._steadier.first if self._steadier else None)
         except ShapeError:
             return None, "another shape"
         if blindness := examine(frame.picture)[0]:

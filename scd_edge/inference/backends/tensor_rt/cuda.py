@@ -52,10 +52,11 @@ class DeviceArray:
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         """A copy on the host, by a stream of its own, for another thread may be using this one."""
-        values, stream = np.empty(self.shape, self.dtype), Stream()
+        stream = Stream()
+        values = stream.pinned_like(self)
         stream.copy(values, self)
         stream.wait()
-        return np.asarray(values, dtype)
+        return np.array(values, dtype)
 
 
 class Stream:
