@@ -50,6 +50,14 @@ class DeviceArray:
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        """A copy on the host, by a stream of its own, for another thread may be using this one."""
+        stream = Stream()
+        values = stream.pinned_like(self)
+        stream.copy(values, self)
+        stream.wait()
+        return np.array(values, dtype)
+
 
 class Stream:
     """A stream and its memory, in the primary context that PyTorch shares. Not for two threads."""
