@@ -9,7 +9,7 @@ from scd_edge import Monitor
 
 WIDTH, HEIGHT, BORDER = 672, 384, 96  # a working size, so that a cell is 8 pixels
 BOX, BESIDE, AROUND = (320, 160, 64, 56), (384, 160, 48, 56), (264, 112, 200, 152)
-MOVING = "another look in every frame"
+MOVING, FIRST_MOVING = "another look in every frame", 1000
 
 
 @cache
@@ -23,13 +23,18 @@ def place(seed=0):
 
 
 def draw(image, where, seed):
-    """A crate with a dark outline, whose colours and stripes depend on the seed."""
+    """A crate with a dark outline, whose colours and stripes depend on the seed; or leaves."""
     (x, y, width, height), rng = where, np.random.default_rng(seed)
+    window = np.s_[BORDER + y : BORDER + y + height, BORDER + x : BORDER + x + width]
+    if seed >= FIRST_MOVING:
+        leaves = rng.random((height // 16, width // 16, 1)) ** 2 * (150, 255, 90)
+        image[window] = cv2.resize(leaves.astype(np.uint8), (width, height), interpolation=0)
+        return
     crate = np.full((height, width, 3), rng.permutation([230, 40, rng.integers(256)]), np.uint8)
     for ends in rng.integers(0, (width, height), (2 + width // 16, 2, 2)).tolist():
         cv2.line(crate, *ends, rng.integers(0, 256, 3).tolist(), 3)
     cv2.rectangle(crate, (0, 0), (width - 1, height - 1), (15, 15, 15), 3)
-    image[BORDER + y : BORDER + y + height, BORDER + x : BORDER + x + width] = crate
+    image[window] = crate
 
 
 def shot(*things, light=1.0, shift=(0, 0), seed=0):
@@ -55,7 +60,9 @@ class Stage:
     def play(self, seconds, *things, through=lambda image: image, **view):
         """`through` alters each picture, as a lens or a fault would."""
         for _ in range(round(seconds / self.step_s)):
-            now = [(at, 1000 + self.frame if look == MOVING else look) for at, look in things]
+            now = [
+                (at, FIRST_MOVING + self.frame if look == MOVING else look) for at, look in things
+            ]
             self.report = self.monitor.update(through(shot(*now, **view)), self.frame * self.step_s)
             self.events += self.report.events
             self.frame += 1

@@ -21,7 +21,7 @@ MASK = [(0.6, 0.1), (0.9, 0.1), (0.9, 0.5), (0.6, 0.5)]
 
 
 def noise(seed, shape=(8, 8)):
-    return np.random.default_rng(abs(int(2 * seed))).integers(0, 256, shape, np.uint8)
+    return np.random.default_rng(int(2 * seed)).integers(0, 256, shape, np.uint8)
 
 
 @pytest.mark.parametrize("state", FAULTS)
@@ -102,7 +102,7 @@ def test_repeats_mean_frozen_soon_from_a_noisy_camera_and_late_from_a_quiet_one(
     def frozen_at_s(lively_s, key_frame_every_s=10**6):
         freezes = FreezeDetector()
         for time_s in np.arange(0, 400, 0.5):
-            shown = time_s if time_s < lively_s else -(time_s // key_frame_every_s)
+            shown = time_s if time_s < lively_s else 1000 + time_s // key_frame_every_s
             if freezes.is_frozen(time_s, noise(shown)):
                 return time_s
         return None
@@ -110,7 +110,11 @@ def test_repeats_mean_frozen_soon_from_a_noisy_camera_and_late_from_a_quiet_one(
     assert (frozen_at_s(lively_s=20), frozen_at_s(lively_s=0)) == (30, 300)
     assert frozen_at_s(lively_s=0, key_frame_every_s=60) is None
     restarted = FreezeDetector(was_frozen=True)
-    assert [restarted.is_frozen(t, noise(ord(x))) for t, x in enumerate("aab")] == [True, True, False]
+    assert [restarted.is_frozen(t, noise(ord(x))) for t, x in enumerate("aab")] == [
+        True,
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize("rate", [{"crf": "23"}, {"b": "300k"}])
@@ -119,10 +123,10 @@ def test_a_frozen_picture_that_is_encoded_again_is_frozen(rate):
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
     encoder.width, encoder.height, encoder.pix_fmt, encoder.framerate = 320, 192, "yuv420p", 5
     encoder.options, view, freezes, frozen = options, shot()[:192, :320], FreezeDetector(), []
-    for number in range(250):
+    for number in range(400):
         frame = av.VideoFrame.from_ndarray(view + noise(min(number, 100), view.shape) // 43)
         frame.pts = number
         (decoded,) = decoder.decode(*encoder.encode(frame))
-        frozen.append(freezes.is_frozen(number / 5, decoded.to_ndarray(format="rgb24")))
+        frozen.append(freezes.is_frozen(3 * number, decoded.to_ndarray(format="rgb24")))
     assert not any(frozen[:100])
     assert frozen[-1]

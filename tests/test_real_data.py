@@ -9,6 +9,7 @@ import pytest
 from commands import command_line, json_lines, new_changes, succeed
 
 CLIPS = ["bottles.mp4", "hall.mp4", "car-park.mp4", "visitors.mp4"]
+DIRECTIONS = {"bottles.mp4": "removed", "hall.mp4": "appeared"}
 
 
 def test_accuracy(real_data):
@@ -72,6 +73,7 @@ def test_each_labelled_event_is_reported_and_nothing_else(labelled_clip):
             if holds(event, wanted["point"]) and abs(event["since"] - wanted["since"]) <= 2.5
         ]
         assert len(found) == 1, wanted["what"]
+        assert found[0]["direction"] == wanted.get("direction", DIRECTIONS.get(clip.name))
         left.remove(found[0])
     for point in truth["optional"]:
         if allowed := next((event for event in left if holds(event, point)), None):

@@ -44,7 +44,7 @@ class ModelSpec(Settings):
     score: ScoreKind
     threshold: Annotated[float, Field(gt=0, lt=1)]
     confidence: ConfidenceFit | None = None  # only for a model that describes what it finds
-    code_limits: CodeLimits | None = None  # only where an export has fitted them
+    code_limits: CodeLimits = CodeLimits()
     weights_sha256: str
     trained: bool = True  # random weights are for timing only
     origin: str

@@ -18,7 +18,7 @@ GROWTH_FOR_UPDATE = 1.3
 
 @dataclass
 class OpenChange:
-    SAVED = ("opened_at_s", "judged_at_s", "shown_at_s", "announced_cells")
+    SAVED = ("opened_at_s", "grown_at_s", "judged_at_s", "shown_at_s", "announced_cells")
 
     cells: np.ndarray
     since_s: float
@@ -30,6 +30,7 @@ class OpenChange:
     opened_at_s: float = -np.inf
     judged_at_s: float = -np.inf
     shown_at_s: float = -np.inf  # when `picture` was taken
+    grown_at_s: float = -np.inf
     id: str = field(default_factory=new_id)
     zones: set[str] = field(default_factory=set)
     announced_cells: int = 0

@@ -14,7 +14,7 @@ from scd_edge.detection.regions import Component, joined_components, words_for
 from scd_edge.detection.verification import TILE_PX
 from scd_edge.inference.spec import DIRECTIONS, LABELS, Direction, Label
 from scd_edge.io.images import resize, size_of
-from scd_edge.monitor.cells import grown
+from scd_edge.monitor.cells import box_around, cell_detail, grown
 from scd_edge.monitor.judge import Judge, Verdict
 
 # A region's confidence as a logit: a bias, and the weights of its mean score's logit and of the
@@ -22,6 +22,7 @@ from scd_edge.monitor.judge import Judge, Verdict
 CONFIDENCE_FIT = (-3.42, 2.62, -1.44)
 SUREST_MEAN, LEAST_GAP = 0.98, 1 / 6
 LEAST_SHARPNESS = 0.08
+CLOCK_BAND, CLOCK_DETAIL = 0.15, 50  # of the height; in grey levels
 LEAST_PX, SMALL_PX, MOST_GAP_TO_ENLARGE = 8, 20, 3.5
 CLOSE_LOOK_PX, MOST_ZOOM, LEAST_CLOSE_SCORE = 128, 4, 0.35
 # Shares of a region. Less is enough for what stirs, or has just been called a person.
@@ -52,7 +53,7 @@ def findings(
         mask = _mask(component, verdict.score)
         share = cv2.resize(mask, size_of(asked), interpolation=cv2.INTER_AREA)
         cells, scores = share >= min(0.2, share.max()), component.of(verdict.score)
-        if not (cells & asked).any():
+        if not (cells & asked).any() or _is_clock(verdict, cells):
             continue
         if not verdict.description:
             yield Finding(cells, float(scores.mean()), None, None, float(scores.max()))
@@ -92,6 +93,15 @@ def _confidence(mean: float, gap: float) -> float:
     mean = min(max(mean, 1 - SUREST_MEAN), SUREST_MEAN)
     evidence = 1, math.log(mean / (1 - mean)), math.log(gap + LEAST_GAP)
     return 1 / (1 + math.exp(-np.dot(CONFIDENCE_FIT, evidence)))
+
+
+def _is_clock(verdict: Verdict, cells: np.ndarray) -> bool:
+    """Writing along the top or the bottom, which has become other writing."""
+    _, top, _, bottom = box_around(cells)
+    if bottom > CLOCK_BAND and top < 1 - CLOCK_BAND:
+        return False
+    pictures = verdict.before, verdict.after
+    return all(cell_detail(each, cells.shape)[cells].mean() > CLOCK_DETAIL for each in pictures)
 
 
 def _sharpness(verdict: Verdict, mask: np.ndarray) -> float:

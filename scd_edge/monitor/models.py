@@ -57,7 +57,7 @@ class ModelPair:
 
     @property
     def limits(self) -> CodeLimits:
-        return self.codes.spec.code_limits or CodeLimits()
+        return self.codes.spec.code_limits
 
     @property
     def working_side(self) -> int:

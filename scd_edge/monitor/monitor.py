@@ -300,6 +300,7 @@ class Monitor:
             events=[*self.report.open, *filter(None, [self._health.spell])],
             pictures=self._change_pictures() | photo,
             timers=self.pack_timers(),
+            pending=self.report.pending,
         ).pack()
 
     @classmethod
@@ -324,6 +325,7 @@ class Monitor:
             monitor._photo_checksum = unpack_background(saved.background).photo
         monitor.restore(saved.background, saved.events, saved.time_s, saved.pictures)
         monitor.apply_timers(saved.timers)
+        monitor.report = replace(monitor.report, pending=saved.pending)
         return monitor
 
     # The rest is for `scd-run`, which stores the references, events and timers separately.

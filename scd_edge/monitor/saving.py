@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from scd_edge.detection.regions import Box
 from scd_edge.errors import InputError
 from scd_edge.monitor.events import CameraEvent, ChangeEvent, Event
 from scd_edge.monitor.packing import pack_arrays, pack_picture, unpack_arrays, unpack_picture
@@ -26,12 +27,13 @@ class SavedMonitor:
     events: list[Event]  # those that are open
     pictures: dict[str, np.ndarray]  # of open changes by their ids, and the user's as "reference"
     timers: bytes
+    pending: list[Box]
 
     def pack(self) -> bytes:
         lines = [event.to_dict() | {"since": event.since} for event in self.events]
         header = {"format": FORMAT_VERSION, "options": self.options, "time": self.time_s}
         arrays: dict[str, Any] = {
-            "header": json.dumps(header | {"events": lines}),
+            "header": json.dumps(header | {"events": lines, "pending": self.pending}),
             "background": np.frombuffer(self.background or b"", np.uint8),
             "timers": np.frombuffer(self.timers, np.uint8),
         }
@@ -57,7 +59,8 @@ class SavedMonitor:
             for key, packed in arrays.items()
             if key.startswith("picture.")
         }
-        return cls(header["options"], header["time"], background or None, events, pictures, timers)
+        head, pending = (header["options"], header["time"]), list(map(tuple, header["pending"]))
+        return cls(*head, background or None, events, pictures, timers, pending)
 
 
 def event_from(line: dict[str, Any], cells: np.ndarray | None) -> Event:

@@ -21,6 +21,7 @@ REFERENCES_ASKED = 2
 # A thing is seldom put back exactly, so an event ends when less than this share of it is left.
 LEFT_SHARE = 0.3
 MOST_EVENTS_AT_ONCE = 6
+GROWS_WITHIN_DWELLS = 2
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,9 @@ class Tracker:
             own = stayed
         if owner := self._owner(frame, own, since_s):
             owner.cells = owner.cells | own
+            if since_s > owner.opened_at_s:
+                owner.grown_at_s = time_s
+            owner.picture, owner.shown_at_s = frame.match.aligned.picture, time_s
         elif zones.reporting(own, age_s) & wanted:
             words = finding.direction, finding.label, finding.confidence
             picture = frame.match.aligned.picture
@@ -169,15 +173,19 @@ class Tracker:
         return None
 
     def _owner(self, frame: Frame, cells: np.ndarray, since_s: float) -> OpenChange | None:
-        """A change's fringe, its latecomers and more of the same stuff are its own."""
+        """A change owns its fringe, its latecomers, its steady growth and more of the same stuff."""
         codes, around = frame.match.codes, grown(cells, 3)
         for change in self._changes:
             if not (around & change.cells).any():
                 continue
-            if since_s <= change.opened_at_s or not is_solid(cells):
+            is_growing = since_s - change.grown_at_s <= GROWS_WITHIN_DWELLS * (
+                frame.time_s - since_s
+            )
+            if since_s <= change.opened_at_s or is_growing or not is_solid(cells):
                 return change
             distances = hamming.search(codes[change.cells], codes[cells], 1)[0]
-            if np.median(distances) < frame.match.limits.same_look * 8 * codes.shape[-1]:
+            is_alike = np.median(distances) < frame.match.limits.same_look * 8 * codes.shape[-1]
+            if is_alike and cells.sum() < change.cells.sum() / 2:
                 return change
         return None
 
@@ -202,9 +210,7 @@ class Tracker:
             return bool(self._against_itself(change, frame).differs[cells].mean() < LEFT_SHARE)
         if change.picture is None:
             change.picture, change.shown_at_s = match.aligned.picture, frame.time_s
-        elif (frame.cells.stayed & (frame.cells.since_s > change.shown_at_s))[
-            cells
-        ].mean() > LEFT_SHARE:
+        elif frame.cells.stayed[cells].mean() > 0.5:
             self._note_swap(change, frame)
         return True
 
@@ -212,7 +218,9 @@ class Tracker:
         """Something else in the very place of the thing, as opposed to a van in front of it."""
         assert change.picture is not None
         picture, cells = frame.match.aligned.picture, change.cells
-        found = self._findings(frame, self._against_itself(change, frame), cells)
+        found = []
+        if (frame.cells.since_s > change.shown_at_s)[cells].mean() > LEFT_SHARE:
+            found = self._findings(frame, self._against_itself(change, frame), cells)
         others = [
             finding
             for finding in found

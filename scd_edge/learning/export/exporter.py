@@ -19,10 +19,11 @@ from scd_edge.inference.bundle import (
     parts_of,
     write_bundle,
 )
-from scd_edge.inference.catalogue import MANIFEST_FILE
+from scd_edge.inference.catalogue import DEFAULT_MODEL, MANIFEST_FILE
 from scd_edge.inference.known_answer import known_answer_file, usual_sizes
 from scd_edge.inference.spec import Precision
 from scd_edge.learning.export.calibration import Calibration, calibrate, shipped_calibration
+from scd_edge.learning.export.code_limits import fitted_limits
 from scd_edge.learning.export.cost import count_cost
 from scd_edge.learning.export.graphs import build_graph
 from scd_edge.learning.export.parity import FLOORS, collect_answers, measure_agreement
@@ -49,6 +50,9 @@ def export(checkpoint: Checkpoint, recipe: ExportRecipe, out: Path, data: Path |
     require_replaceable(out)
     import_onnxruntime()  # which the checks need, so fail before the work if it cannot be had
     spec = checkpoint.spec.model_copy(update={"working_side": recipe.imgsz})
+    if spec.name == DEFAULT_MODEL and spec.trained:  # a monitor reads no other model's codes
+        limits = fitted_limits(TorchBackend(checkpoint).encode)
+        spec = spec.model_copy(update={"code_limits": limits})
     drawn = drawn_pairs(recipe.imgsz)
     real = real_pairs(data, recipe.imgsz) if data else []
     try:
