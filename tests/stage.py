@@ -48,7 +48,7 @@ def shot(*things, light=1.0, shift=(0, 0), seed=0):
 
 def edges(where, shift=(0, 0)):
     x, y, width, height = where
-    return np.divide((x, y, x + width, y + height) + np.tile(shift, 2), (WIDTH, HEIGHT) * 2)
+    return np.divide(np.add((x, y, x + width, y + height), shift * 2), (WIDTH, HEIGHT) * 2)
 
 
 class Stage:

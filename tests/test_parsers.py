@@ -51,7 +51,7 @@ def test_any_source_opens_or_is_refused_and_never_shows_its_password(seed, tmp_p
 
 def zone_cells(points):
     settings = checked(CameraSettings, {"source": "demo", "zones": {"a": {"points": points}}}, "it")
-    return zones_on_grid(settings, (48, 64)).watched
+    return zones_on_grid(settings, (48, 64), 0.5).watched
 
 
 @SEEDS

@@ -15,6 +15,7 @@ from scd_edge.detection.verification import TILE_PX
 from scd_edge.inference.spec import DIRECTIONS, LABELS, Direction, Label
 from scd_edge.io.images import resize, size_of
 from scd_edge.monitor.cells import box_around, cell_detail, grown
+from scd_edge.monitor.health import SHARPEST, examine
 from scd_edge.monitor.judge import Judge, Verdict
 
 # A region's confidence as a logit: a bias, and the weights of its mean score's logit and of the
@@ -23,7 +24,7 @@ CONFIDENCE_FIT = (-3.42, 2.62, -1.44)
 SUREST_MEAN, LEAST_GAP = 0.98, 1 / 6
 LEAST_SHARPNESS = 0.08
 CLOCK_BAND, CLOCK_DETAIL = 0.15, 50  # of the height; in grey levels
-LEAST_PX, SMALL_PX, MOST_GAP_TO_ENLARGE = 8, 20, 3.5
+LEAST_PX, SMALL_PX, MOST_GAP_TO_ENLARGE = 12, 20, 3.5
 CLOSE_LOOK_PX, MOST_ZOOM, LEAST_CLOSE_SCORE = 128, 4, 0.35
 # Shares of a region. Less is enough for what stirs, or has just been called a person.
 PLAINLY_A_PERSON, A_PERSON, A_LIVELY_PERSON = 0.9, 0.6, 0.3
@@ -52,7 +53,7 @@ def findings(
     for component in joined_components(verdict.score, verdict.outline):
         mask = _mask(component, verdict.score)
         share = cv2.resize(mask, size_of(asked), interpolation=cv2.INTER_AREA)
-        cells, scores = share >= min(0.2, share.max()), component.of(verdict.score)
+        cells, scores = share > 0, component.of(verdict.score)
         if not (cells & asked).any() or _is_clock(verdict, cells):
             continue
         if not verdict.description:
@@ -121,7 +122,9 @@ def _sharpness(verdict: Verdict, mask: np.ndarray) -> float:
 def _close_look(judge: Judge, verdict: Verdict, mask: np.ndarray) -> np.ndarray | None:
     """The region's mean score and shares, with it in the middle of a tile and half as wide."""
     left, top, width, height = cv2.boundingRect((mask > 0).view(np.uint8))
-    side = max(width, height, CLOSE_LOOK_PX // MOST_ZOOM) * TILE_PX // CLOSE_LOOK_PX
+    # A soft picture bears less enlarging, before all in it looks like a drop on the lens.
+    zoom = max(1, MOST_ZOOM * min(1, examine(verdict.after)[1] / SHARPEST) ** 2)
+    side = round(max(width, height, CLOSE_LOOK_PX / zoom) * TILE_PX / CLOSE_LOOK_PX)
     corner = np.array([side / 2 - left - width / 2, side / 2 - top - height / 2]).round()
 
     def tile(picture: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:

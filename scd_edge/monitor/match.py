@@ -16,6 +16,7 @@ VAGUE, BETTER_ELSEWHERE = 0.98, 1.02
 LEAST_GAUGE_SHARE = 0.02
 # Sun in the lens of the training webcams stays short of these.
 DETAIL_LEFT_UNDER_COVER, COVERED_SHARE = 0.15, 0.6
+LEAST_BLACK_COVER = 0.15  # of the view
 TOO_DARK_TO_TELL = 40  # in a cell's brightest channel
 
 Shift = tuple[int, int]  # dy, dx: from the frame's cells to the reference's
@@ -67,6 +68,17 @@ class Match:
     def dark(self) -> np.ndarray:
         return resize(self.aligned.picture, size_of(self.codes)).max(-1) < TOO_DARK_TO_TELL
 
+    @cached_property
+    def blacked_out(self) -> np.ndarray:
+        """A large part that has turned black and blank, while the rest keeps its light."""
+        cells = self.dark & self.comparable & (self.distances > self.limits.new_light)
+        if cells.mean() < LEAST_BLACK_COVER:
+            return np.zeros_like(cells)
+        rest, detailed = self.detailed & ~grown(self.dark, 2), cells & self.detailed
+        is_blank = self._lost_detail[detailed].sum() > COVERED_SHARE * detailed.sum()
+        keeps_light = rest.any() and np.median(self.distances[rest]) < self.limits.new_light
+        return cells & (is_blank and keeps_light)
+
     def under_frame(self, picture: np.ndarray) -> np.ndarray:
         """A reference's picture, shifted to line up with the frame as it came."""
         back = -self.shift[0], -self.shift[1]
@@ -85,12 +97,15 @@ class Match:
         """Most of the detail has gone, and not into darkness. Models miss so plain a thing."""
         if (self.distances[self.detailed] >= self.limits.unlike).sum() <= self.detailed.sum() / 2:
             return False
+        return bool((self._lost_detail & ~self.dark)[self.detailed].mean() > COVERED_SHARE)
+
+    @cached_property
+    def _lost_detail(self) -> np.ndarray:
         now, before = (
             cell_detail(view.picture, self.detailed.shape)
             for view in (self.aligned, self.reference)
         )
-        lost = (now < DETAIL_LEFT_UNDER_COVER * before) & ~self.dark
-        return bool(lost[self.detailed].mean() > COVERED_SHARE)
+        return now < DETAIL_LEFT_UNDER_COVER * before
 
     def _floor(self, cells: np.ndarray) -> float:
         """The distance of the quarter of these cells that matches best, which no object lifts."""

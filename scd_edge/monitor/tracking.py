@@ -7,7 +7,7 @@ import numpy as np
 
 from scd_edge import hamming
 from scd_edge.io.images import resize, size_of
-from scd_edge.monitor.cells import grown, is_solid, patches
+from scd_edge.monitor.cells import grown, is_solid, patches, shrunk
 from scd_edge.monitor.changes import OpenChange, OpenChanges
 from scd_edge.monitor.events import ChangeEvent
 from scd_edge.monitor.findings import Finding, findings
@@ -96,8 +96,8 @@ class Tracker:
         due &= stayed & (waited | ~self._people)
         # A thing's cells come due a moment apart, so the first wait for those beside them.
         age_s = time_s - cells.since_s - timers.dwell_s
-        nearly = cells.changed & ~cells.stayed & (age_s > -timers.wait_s / 5)
-        due &= ~grown(nearly, 3) | (age_s > timers.wait_s / 5)
+        nearly = cells.changed & ~cells.stayed & (age_s > -timers.wait_s / 20)
+        due &= ~grown(nearly, 3) | (age_s > timers.wait_s / 20)
         for patch in patches(stayed, touching=due) if due.any() else ():
             # A few more cells at the edge of a creeping shadow are not worth asking again.
             is_news = due[patch].mean() >= LEFT_SHARE or (due & found & waited)[patch].any()
@@ -112,6 +112,9 @@ class Tracker:
         looks[0] = replace(looks[0], cells=looks[0].cells & match.comparable)
         threshold = self._zones.least_threshold(cells)
         verdict = self._judge.judge(match.aligned.picture, looks, cells, threshold)
+        if (cover := match.blacked_out).any():
+            differs, unchanged = verdict.differs | cover, verdict.unchanged & ~cover
+            verdict = replace(verdict, differs=differs, unchanged=unchanged)
         # A dismissed look is normal too, but must never take the place of the usual one.
         for look in references.dismissed:
             verdict = self._judge.excuse(verdict, match.aligned.picture, look, threshold)
@@ -122,13 +125,22 @@ class Tracker:
         lively = self._people | (frame.cells.changed & ~frame.cells.stayed)
         return list(findings(self._judge, verdict, cells, lively, gaps))
 
+    def _covers(self, frame: Frame, cells: np.ndarray) -> list[Finding]:
+        """The models take a black cover for darkness, but the camera must not pass over it."""
+        cover = frame.match.blacked_out
+        for look in self._references.dismissed:
+            cover = cover & ~look.cells
+        if not (cover & cells).any():
+            return []
+        return [Finding(cover, float(frame.cells.changed[cover].mean()), None, None, 1)]
+
     def _examine(self, frame: Frame, cells: np.ndarray, outcome: Outcome) -> None:
         verdict = self._ask(frame, cells)
         self._judged_at_s[cells] = frame.time_s
         outcome.unchanged |= cells & verdict.unchanged
         self._forget(cells & ~verdict.differs)
         arrivals = []
-        for finding in self._findings(frame, verdict, cells):
+        for finding in [*self._covers(frame, cells), *self._findings(frame, verdict, cells)]:
             held = finding.cells & frame.cells.changed
             self._found_at_s[held] = np.minimum(self._found_at_s[held], frame.time_s)
             self._judged_at_s[held], self._people[held] = frame.time_s, finding.label == "person"
@@ -158,9 +170,12 @@ class Tracker:
         # box beside a busy road is one, so the wait for the rest to settle has an end.
         if restless.sum() > stayed.sum():
             overdue_s = np.median((time_s - self._found_at_s - self._timers.dwell_s)[stayed])
-            if overdue_s < 0 or not is_solid(stayed):
+            is_settling = (
+                np.median((time_s - cells.since_s - self._timers.dwell_s / 2)[restless]) > 0
+            )
+            if overdue_s < 0 or is_settling or not is_solid(stayed):
                 return None
-            own = stayed
+            own = grown(shrunk(stayed, 1), 1)
         if owner := self._owner(frame, own, since_s):
             owner.cells = owner.cells | own
             if since_s > owner.opened_at_s:
@@ -173,7 +188,7 @@ class Tracker:
         return None
 
     def _owner(self, frame: Frame, cells: np.ndarray, since_s: float) -> OpenChange | None:
-        """A change owns its fringe, its latecomers, its steady growth and more of the same stuff."""
+        """A change owns its fringe, its latecomers, its steady growth and more of its own kind."""
         codes, around = frame.match.codes, grown(cells, 3)
         for change in self._changes:
             if not (around & change.cells).any():
@@ -183,9 +198,9 @@ class Tracker:
             )
             if since_s <= change.opened_at_s or is_growing or not is_solid(cells):
                 return change
-            distances = hamming.search(codes[change.cells], codes[cells], 1)[0]
-            is_alike = np.median(distances) < frame.match.limits.same_look * 8 * codes.shape[-1]
-            if is_alike and cells.sum() < change.cells.sum() / 2:
+            bits = np.median(hamming.search(codes[change.cells], codes[cells], 1)[0])
+            alike = frame.match.limits.same_look * 8 * codes.shape[-1]
+            if bits < (alike if cells.sum() < change.cells.sum() / 2 else 0.6 * alike):
                 return change
         return None
 

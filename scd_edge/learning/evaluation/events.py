@@ -39,8 +39,7 @@ class Truth(Settings):
     direction: Direction | None = None
 
     def is_shown_by(self, event: ChangeEvent) -> bool:
-        x0, y0, x1, y1 = event.box
-        return _holds(event.box, self.point) and (x1 - x0) * (y1 - y0) <= LARGEST_BOX
+        return _points_at(event, self.point)
 
     def owns(self, event: ChangeEvent, dwell_s: float) -> bool:
         """The event is about this, or a part of it, and was raised while it lasted."""
@@ -93,11 +92,11 @@ def read_clips(folder: Path) -> dict[str, Clip]:
     try:
         content = json.loads(path.read_bytes())
     except ValueError as error:
-        raise InputError(f"{path} is not JSON: {error}") from None
+        raise InputError(f"{path} is not JSON: {error}; mend it there") from None
     clips = checked(Listing, {"clips": content}, path).clips
     for name in clips:
         if not (folder / name).exists():
-            raise InputError(f"{path} names {name}, which is not in its folder")
+            raise InputError(f"{path} names {name}, which is not in its folder; add it there")
     return clips
 
 
@@ -129,7 +128,7 @@ def score_events(events: Sequence[Event], clip: Clip) -> EventScore:
         score.directions += truth.direction is not None
         score.right_directions += truth.direction is not None and truth.direction == first.direction
     for point in clip.optional:
-        excused = next((event for event in unclaimed if _holds(event.box, point)), None)
+        excused = next((event for event in unclaimed if _points_at(event, point)), None)
         unclaimed = [event for event in unclaimed if event is not excused]
     score.false_events = [event.to_dict() for event in unclaimed]
     score.false_tampers = sum(
@@ -155,6 +154,11 @@ def _ends_on_time(end_s: float | None, truth: Truth, clip: Clip) -> bool:
     if end_s is None or truth.until is None:
         return end_s is truth.until
     return -EARLY_S <= end_s - truth.until <= ENDED_WITHIN_DWELLS * clip.dwell
+
+
+def _points_at(event: ChangeEvent, point: Point) -> bool:
+    x0, y0, x1, y1 = event.box
+    return _holds(event.box, point) and (x1 - x0) * (y1 - y0) <= LARGEST_BOX
 
 
 def _holds(box: Box, point: tuple[float, float]) -> bool:
