@@ -83,8 +83,10 @@ def test_someone_in_the_first_frames_leaves_no_ghost_and_no_blind_spot(detector)
 @pytest.mark.parametrize("busy", [AROUND, (200, 216, 300, 100)])
 def test_a_box_in_or_beside_endless_movement_is_reported(detector, busy):
     stage = Stage(detector, 6).play(14, (busy, MOVING)).play(20, (busy, MOVING), (BOX, 1))
-    (event,) = stage.events  # its outline is that of the still cells, which is coarser
-    assert event.box == pytest.approx(edges(BOX), abs=0.04)
+    (event,) = stage.events
+    # It is outlined by its still cells, and a thing steadies the codes up to three cells off.
+    overshoot_px = (event.box - edges(BOX)) * (-WIDTH, -HEIGHT, WIDTH, HEIGHT)
+    assert all(-8 <= round(px) <= 24 for px in overshoot_px)
 
 
 def test_a_second_object_beside_the_first_is_its_own_event(stage):

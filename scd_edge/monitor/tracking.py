@@ -7,7 +7,7 @@ import numpy as np
 
 from scd_edge import hamming
 from scd_edge.io.images import resize, size_of
-from scd_edge.monitor.cells import grown, is_solid, patches, shrunk
+from scd_edge.monitor.cells import grown, is_solid, patches
 from scd_edge.monitor.changes import OpenChange, OpenChanges
 from scd_edge.monitor.events import ChangeEvent
 from scd_edge.monitor.findings import Finding, findings
@@ -175,7 +175,7 @@ class Tracker:
             )
             if overdue_s < 0 or is_settling or not is_solid(stayed):
                 return None
-            own = grown(shrunk(stayed, 1), 1)
+            own = stayed
         if owner := self._owner(frame, own, since_s):
             owner.cells = owner.cells | own
             if since_s > owner.opened_at_s:
