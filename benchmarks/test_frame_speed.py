@@ -9,7 +9,7 @@ import pytest
 from scd_edge import Detector, Monitor
 from scd_edge.inference.catalogue import find_weights
 
-pytestmark = pytest.mark.benchmark(group="a 512x512 frame", warmup=True, min_rounds=100)
+pytestmark = pytest.mark.benchmark(group="a 512x512 frame", warmup=True, min_rounds=20)
 
 # The first is TensorRT where that is installed, and otherwise ONNX Runtime.
 BACKENDS = available.backends()

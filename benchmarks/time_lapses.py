@@ -1,6 +1,6 @@
 """Makes clips for `scd eval` from webcams' photos: real light, and pasted things that come and go.
 
-    python benchmarks/time_lapses.py $SCD_DATA/open OUT $SCD_DATA/train/webcams/cam800x531 ...
+    python benchmarks/time_lapses.py $SCD_DATA/open OUT $SCD_DATA/light/train/hpwren-06 ...
 
 Each place is a folder of photos from one spot, in which only the light should differ.
 """

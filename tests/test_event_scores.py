@@ -52,15 +52,15 @@ def test_a_faulty_listing_is_named(tmp_path, content, cause):
 
 
 @pytest.mark.slow
-def test_things_in_a_webcams_day_and_night_are_found_and_nothing_else(
+def test_things_under_a_webcams_changing_light_are_found_and_nothing_else(
     real_data, tmp_path, pytestconfig
 ):
-    """Neither model was trained on this camera."""
-    script, place = pytestconfig.rootpath / "benchmarks/time_lapses.py", "train/webcams/cam800x531"
+    """Neither model was trained on this camera, and nothing comes or goes in its view."""
+    script, place = pytestconfig.rootpath / "benchmarks/time_lapses.py", "light/train/hpwren-06"
     succeed("python", script, real_data / "open", tmp_path, real_data / place)
     table = succeed("scd", "eval", tmp_path, "--out", "scores").stdout
     score = json.loads((tmp_path / "scores/scores.json").read_text())["all"]
-    assert score["events"] == score["ended_on_time"] == score["right_directions"] >= 8
+    assert score["events"] == score["ended_on_time"] == score["right_directions"] >= 6
     assert (score["false_events"], score["false_tampers"]) == ([], 0)
     assert "Recall is 100.0%" in table
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from scd_edge.detection.regions import Component, joined_components, words_for
+from scd_edge.detection.regions import LEAST_PERSON_SHARE, Component, joined_components, words_for
 from scd_edge.detection.verification import TILE_PX
 from scd_edge.inference.spec import DIRECTIONS, LABELS, Direction, Label
 from scd_edge.io.images import resize, size_of
@@ -27,7 +27,7 @@ CLOCK_BAND, CLOCK_DETAIL = 0.15, 50  # of the height; in grey levels
 LEAST_PX, SMALL_PX, MOST_GAP_TO_ENLARGE = 12, 20, 3.5
 CLOSE_LOOK_PX, MOST_ZOOM, LEAST_CLOSE_SCORE = 128, 4, 0.35
 # Shares of a region. Less is enough for what stirs, or has just been called a person.
-PLAINLY_A_PERSON, A_PERSON, A_LIVELY_PERSON = 0.9, 0.6, 0.3
+PLAINLY_A_PERSON, A_LIVELY_PERSON = 0.9, 0.3
 LIVELY_SHARE = 0.3
 PERSON = len(DIRECTIONS) + LABELS.index("person")
 
@@ -74,7 +74,9 @@ def findings(
                     confidence = _confidence(closer[0], gap)
                 elif is_small:
                     confidence = max(confidence, _confidence(closer[0], gap))
-        least_person = A_LIVELY_PERSON if lively[cells].mean() > LIVELY_SHARE else A_PERSON
+        least_person = (
+            A_LIVELY_PERSON if lively[cells].mean() > LIVELY_SHARE else LEAST_PERSON_SHARE
+        )
         strength = min(confidence, float(scores.max()))
         yield Finding(cells, float(confidence), *words_for(shares, least_person), strength)
 

@@ -1,7 +1,5 @@
 """Whether the camera can see, announced once for each spell in which it cannot."""
 
-import zlib
-from collections import deque
 from dataclasses import replace
 
 import cv2
@@ -23,7 +21,6 @@ LONGEST_DELAY_S = 5.0
 WAIT_TO_LEARN_S = 10.0
 FROZEN_AFTER_S, QUIET_FROZEN_AFTER_S = 10.0, 300.0
 LIVELY_AFTER_FRAMES = 10
-PICTURES_REMEMBERED = 1024
 # In grey levels. Encoding one picture again alters less, and sensor noise far more.
 REPEAT_MEAN, REPEAT_PEAK = 0.1, 24
 
@@ -63,12 +60,11 @@ class FreezeDetector:
 
     Sensor noise makes every frame of most cameras new, and their repeats are a fault at once. Some
     encoders repeat a still scene exactly until the next key frame, and are given far longer.
-    A server that encodes a frozen picture again barely alters it, or goes round a few versions.
+    A server that encodes a frozen picture again soon barely alters it, which is a repeat too.
     """
 
     def __init__(self, was_frozen: bool = False) -> None:
         self._was_frozen = was_frozen
-        self._seen = deque[int](maxlen=PICTURES_REMEMBERED)
         self._last = np.zeros(0, np.uint8)
         self._new_at_s, self._new_in_a_row = 0.0, 0
         self._repeating, self._longest_pause_s = False, 0.0
@@ -76,9 +72,8 @@ class FreezeDetector:
     def is_frozen(self, time_s: float, picture: np.ndarray) -> bool:
         pause_s = time_s - self._new_at_s
         picture = np.ascontiguousarray(picture[::2])
-        if (checksum := zlib.crc32(picture)) not in self._seen and not self._is_like_last(picture):
-            self._was_frozen &= not self._seen
-            self._seen.append(checksum)
+        if not self._is_like_last(picture):
+            self._was_frozen &= not self._last.size
             if self._repeating and pause_s < QUIET_FROZEN_AFTER_S / 2:
                 self._longest_pause_s = max(self._longest_pause_s, pause_s)
             self._new_in_a_row = 0 if self._repeating and pause_s > 1 else self._new_in_a_row + 1

@@ -1,6 +1,6 @@
 """All that a monitor knows of one view: its references, its zones, and the changes in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -175,17 +175,16 @@ class SceneModel:
         elif time_s - self._new_light_at_s >= LIGHT_SETTLES_S:
             self._new_light_at_s = np.inf
             references.add(time_s, match, unchanged)
+            # The references may have been renumbered, and the newest now fits best.
+            self.match = replace(match, index=len(references) - 1)
         else:
             self._new_light_at_s = min(self._new_light_at_s, time_s)
 
     def _rewrite(self, cells: np.ndarray) -> None:
         """Take these cells from the last frame, or learn them afresh where someone is passing."""
         cells = grown(cells, MARGIN) & ~self.changes.cells
-        is_current = self._revision == self.references.revision
         self.references.forget(cells)
         self.learner.guessed &= ~cells
         if self.match and self._cells:
             steady = self.match.comparable & ~grown(self._cells.moving, 1)
-            # A new reference may have renumbered the others.
-            index = self.match.index if is_current else len(self.references) - 1
-            self.references.adopt(index, self.match.aligned, cells & steady)
+            self.references.adopt(self.match.index, self.match.aligned, cells & steady)
