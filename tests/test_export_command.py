@@ -12,6 +12,7 @@ from media import BOX, box_mask, demo_frames, f1, save_labelled_pair, save_video
 from scd_edge import Detector, InputError, ModelError
 from scd_edge.inference.bundle import Bundle
 from scd_edge.inference.catalogue import SHIPPED, find_weights, shipped_weights
+from scd_edge.inference.spec import CodeLimits
 from scd_edge.io.settings import read_recipe
 from scd_edge.learning.export import exporter, graphs
 from scd_edge.learning.export.recipe import ExportRecipe
@@ -33,7 +34,11 @@ def bundle(request, tmp_path_factory):
 
 
 def test_a_bundle_gives_pytorchs_masks_at_any_shape(bundle, empty_yard, yard_with_box):
-    exported, original = Detector(bundle.folder, "onnxruntime"), Detector(backend="torch")
+    exported, original = (
+        Detector(bundle.folder, "onnxruntime", verify=False),
+        Detector(backend="torch", verify=False),
+    )
+    assert exported.spec.code_limits == CodeLimits()  # fitted to the weights that they came from
     for turns in (0, 1):
         pair = np.rot90(empty_yard, turns), np.rot90(yard_with_box, turns)
         assert f1(exported.compare(*pair).mask, original.compare(*pair).mask) > 0.97

@@ -19,8 +19,9 @@ COMMANDS = [
     for line in block.splitlines()
 ]
 STARTS = [
-    *("make demo", "make test", "scd-run --camera 0", "scd-run --camera yard=rtsp:"),
-    *("scd-run --camera clip.mp4", "scd history", "scd compare", "scd adapt", "scd-export"),
+    *("make demo", "make test", "scd-run --camera 0", "scd-run --notify"),
+    *("scd-run --camera yard=rtsp:", "scd-run --camera clip.mp4", "scd history", "scd compare"),
+    *("scd timeline", "scd adapt", "scd-export"),
 ]
 
 
@@ -84,6 +85,20 @@ def test_two_photos_from_the_shell_and_from_python(empty_yard, yard_with_box):
     assert Path("result/report.html").is_file()
     (program,) = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
     assert succeed("python", "-c", program).stdout.startswith("changed [Region(")
+
+
+def test_alerts_are_set_up_as_shown():
+    """test_alerts.py sends real ones."""
+    shown = " ".join(command("scd-run --notify")).replace("HOST/TOPIC", "127.0.0.1:1/porch")
+    assert "valid" in succeed(*shown.replace("camera 0", "camera demo").split(), "--check").stderr
+
+
+def test_a_series(empty_yard, yard_with_box):
+    for day, picture in enumerate([empty_yard] * 2 + [yard_with_box] * 2, 1):
+        save_image(picture, Path(f"site/2026-03-0{day}.jpg"))
+    assert [line["direction"] for line in json_lines(succeed(*command("scd timeline")))] == [
+        "appeared"
+    ]
 
 
 @pytest.mark.slow
