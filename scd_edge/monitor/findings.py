@@ -57,14 +57,18 @@ def findings(
         if not (cells & asked).any() or _is_clock(verdict, cells):
             continue
         if not verdict.description:
-            yield Finding(cells, float(scores.mean()), None, None, float(scores.max()))
+            yield Finding(
+                cells, float(scores.mean()), None, None, float(scores.max()) / judge.asked_share
+            )
             continue
         shares = np.average(component.of(verdict.description.classes), 1, scores)
         gap = _gap(gaps[grown(cells, 5) & ~grown(cells, 2)])
         confidence = _confidence(float(scores.mean()), gap)
         mask = cv2.resize(mask, size_of(verdict.after), interpolation=cv2.INTER_NEAREST)
+        if mask.sum() <= LEAST_PX**2:  # a speck, which can touch four cells all the same
+            continue
         # A small region is mostly edge, where scores are low, until it is enlarged.
-        is_small = LEAST_PX**2 < mask.sum() < SMALL_PX**2 and gap < MOST_GAP_TO_ENLARGE
+        is_small = mask.sum() < SMALL_PX**2 and gap < MOST_GAP_TO_ENLARGE
         if (confidence > verdict.outline or is_small) and shares[PERSON] < PLAINLY_A_PERSON:
             if words_for(shares)[0] == "appeared" and _sharpness(verdict, mask) < LEAST_SHARPNESS:
                 continue  # on the lens

@@ -35,6 +35,8 @@ class Judge:
     def __init__(self, detector: Detector) -> None:
         self._detector, self.threshold = detector, detector.threshold
         self._kind = (detector.verifier or detector).spec.score
+        # Of the threshold. A distance has no sharp edge, and the codes agree already.
+        self.asked_share = CALM_BELOW["distance"] if self._kind == "distance" else 1
 
     def judge(
         self, picture: np.ndarray, looks: Sequence[Look], cells: np.ndarray, threshold: float
@@ -47,8 +49,7 @@ class Judge:
             score = self._least(score, picture, look, threshold)
         calm = CALM_BELOW[self._kind] * threshold
         differs = cell_maxima(score, cells.shape) > calm
-        # A distance has no sharp edge, so its regions are outlined generously.
-        outline = calm if self._kind == "distance" else threshold
+        outline = self.asked_share * threshold
         unchanged = first.cells & ~grown(differs, 1)
         return Verdict(first.picture, picture, score, description, outline, differs, unchanged)
 

@@ -212,7 +212,9 @@ class Tracker:
         fresh |= cells.stayed & (cells.since_s + timers.dwell_s > judged_s + CLOCK_SLACK_S)
         fresh |= cells.settled & _is_due(frame.time_s, cells.since_s, judged_s)
         count = (own & fresh).sum()
-        return bool(count and count >= LEFT_SHARE * (own & (cells.changed | fresh)).sum())
+        return bool(
+            count and count >= LEFT_SHARE * (own & (cells.changed | fresh | ~cells.settled)).sum()
+        )
 
     def _review(self, change: OpenChange, frame: Frame) -> bool:
         """Whether it is still there. It has gone if its place is like a reference, and not it."""
