@@ -77,6 +77,7 @@ def test_walkers_drop_out_of_a_videos_pictures(tmp_path, empty_yard):
     assert np.abs(pair.before.astype(int) - pair.after).max() < 80
 
 
+@pytest.mark.slow
 def test_bad_footage_gets_one_line(footage):
     assert "does not exist" in refusal("scd", "adapt", "nowhere", "--out", "mine")
     save_image(drawn_place(7), footage / "5.png")

@@ -32,6 +32,7 @@ def run_benchmarks(folder, *arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_bundles_that_are_there_are_timed_and_the_rest_is_named(tmp_path):
     shutil.copytree(find_bundle("scd-nano"), tmp_path / "porch")
     (tmp_path / "sitecustomize.py").write_text(hiding((*EXTRAS, "tensorrt")))

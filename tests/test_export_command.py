@@ -140,6 +140,7 @@ def test_labelled_pairs_give_the_f1_that_is_lost(tmp_path, empty_yard, yard_with
     assert float(kept) > 0.8
 
 
+@pytest.mark.slow
 def test_random_weights_are_exported_only_on_request_and_never_run(photos):
     assert "--timing-only" in refusal("scd-export", "--model", "sfsl-cbam")
     assert succeed("scd-export", "--timing-only", "--precision", "int8", "--out", "x").stdout == ""
@@ -154,6 +155,7 @@ def test_the_recipes_are_valid(pytestconfig):
     assert {recipe.model for recipe in recipes} == set(shipped_weights())
 
 
+@pytest.mark.slow
 def test_graphs_that_disagree_with_pytorch_are_not_written(tmp_path, monkeypatch):
     true_fp16 = graphs.to_fp16
 
@@ -169,6 +171,7 @@ def test_graphs_that_disagree_with_pytorch_are_not_written(tmp_path, monkeypatch
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_bad_input_gets_one_line(tmp_path):
     (tmp_path / "manifest.json").write_text("{}")
     assert "'fp16'" in refusal("scd-export", "--precision", "fp8")

@@ -59,6 +59,7 @@ class Tiny(ChangeModel):
         return self.head((before - after).abs().permute(0, 3, 1, 2))
 
 
+@pytest.mark.slow
 def test_a_new_model_trains_scores_and_exports(monkeypatch, empty_yard, yard_with_box):
     monkeypatch.setitem(MODELS, "tiny", Tiny)
     # Under one light: whether so small a network learns the dusk too is a matter of luck.

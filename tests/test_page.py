@@ -39,6 +39,7 @@ def save_mask(page, agree=True):
     return asked[0]
 
 
+@pytest.mark.slow
 def test_a_change_is_seen_waiting_then_open_then_accepted_then_undone(page, watch_yard, peer):
     run, asked = watch_yard("--dwell", 3), []
     page.on("request", lambda request: asked.append(request.url))
@@ -69,6 +70,7 @@ def test_a_change_is_seen_waiting_then_open_then_accepted_then_undone(page, watc
     expect(page.locator(".status")).to_have_text("Unknown")
 
 
+@pytest.mark.slow
 def test_areas_are_drawn_with_the_mouse_and_names_stay_text(page, watch_yard, peer):
     run = watch_yard()
     page.goto(run.page)
@@ -169,6 +171,7 @@ BRIGHTEST = """() => [...document.querySelectorAll(".view, .close-up")].map((fra
 })"""
 
 
+@pytest.mark.slow
 def test_a_privacy_mask_is_asked_about_and_reaches_every_tab(page, watch_yard, peer):
     def shows(tab, condition):
         wait_until(lambda: all(map(condition, levels := tab.evaluate(BRIGHTEST))) and levels[2:])
@@ -200,6 +203,7 @@ def test_a_privacy_mask_is_asked_about_and_reaches_every_tab(page, watch_yard, p
     shows(page, lambda level: level is None)
 
 
+@pytest.mark.slow
 def test_refused_events_warnings_and_failed_commands_are_shown(page, watch_yard, peer):
     peer.hook_status = 422
     run = watch_yard("--webhook", f"{peer.url}/hook").shows("clear")

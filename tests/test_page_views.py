@@ -187,6 +187,7 @@ def test_any_token_can_be_typed_and_signed_out_of(page, site, restart):
     assert (page.locator("img").count(), page.evaluate("localStorage.length")) == (0, 0)
 
 
+@pytest.mark.slow
 def test_a_second_click_does_not_take_what_has_moved_under_it(page, site, yard):
     yard.see_until("changed", box=True)
     (change,) = yard.camera.status().report.open

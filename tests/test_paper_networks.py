@@ -158,6 +158,7 @@ def images(empty_yard, yard_with_box):
 
 
 @torch.no_grad()
+@pytest.mark.slow
 def test_the_authors_checkpoint_converts_to_the_described_network(images):
     state = authors_state((7, 5, 3, 1))
     torch.save({f"module.{name}": tensor for name, tensor in state.items()}, "theirs.pth")

@@ -95,6 +95,7 @@ def test_cameras_and_zones_that_are_gone_leave_home_assistant(start, peer, broke
     assert "shed" in removed
 
 
+@pytest.mark.slow
 def test_the_broker_keeps_nothing_under_a_privacy_mask(start, peer, tmp_path):
     def retained_columns():
         """The mean brightness of each tenth of the snapshot that a new subscriber gets."""
@@ -243,6 +244,7 @@ def test_a_broker_with_a_certificate_and_a_login(tmp_path, monkeypatch, caplog):
     assert "hunter" not in caplog.text
 
 
+@pytest.mark.slow
 def test_events_wait_for_dead_receivers_even_across_a_kill(watch_yard, peer, broker):
     broker.stop()
     peer.hook_status = 302

@@ -54,6 +54,7 @@ def test_a_zones_hours_hold_alerts_back_and_reminders_go_on_after_a_restart(peer
     ]
 
 
+@pytest.mark.slow
 def test_arming_and_a_dismissal_over_mqtt_outlast_a_restart(start, peer, broker):
     def send(command, payload):
         count = len(heard.on("/result"))

@@ -183,6 +183,7 @@ def test_too_short_a_video_is_not_called_unchanged(frames, tmp_path):
     assert "nothing could be compared" in succeed("scd-run", "--camera", clip).stderr
 
 
+@pytest.mark.slow
 def test_a_live_camera_runs_on_unix_time_until_it_is_stopped(frames, tmp_path):
     """OpenCV's real capture class plays a file in place of the device, at the file's own pace."""
     clip = save_video(frames[:1] * 30 + frames[-1:] * 300, tmp_path / "a.mp4", fps=10)

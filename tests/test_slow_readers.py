@@ -39,6 +39,7 @@ def stalled():
         yield start
 
 
+@pytest.mark.slow
 def test_unread_output_stops_nothing_and_its_lines_come_at_the_next_start(
     stalled, watch_yard, peer
 ):

@@ -20,6 +20,7 @@ def stored_events():
     return json_lines(succeed("scd", "history", *STATE, "--events"))
 
 
+@pytest.mark.slow
 def test_an_open_event_and_its_reference_outlast_a_restart(watch_yard, peer):
     first = watch_yard().shows("clear")
     assert "another scd-run" in refusal("scd-run", "--camera", f"yard={peer.url}/mjpeg")
@@ -70,6 +71,7 @@ def test_what_differs_from_a_reference_photo_is_reported_once():
     assert (end["id"], end["reason"]) == (line["id"], "restored")
 
 
+@pytest.mark.slow
 def test_accept_reset_and_undo(watch_yard, peer):
     run = watch_yard().shows("clear")
     peer.yard.box = True
@@ -141,6 +143,7 @@ def test_no_announced_event_is_lost_or_renamed_by_a_kill(watch_yard, peer, kills
         assert list(told) == [(type_, id_) for id_ in ids for type_ in ("new", "end")]
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_detection_running_and_loses_nothing_once_cleared(watch_yard, peer):
     run = watch_yard(*STATE, "--webhook", f"{peer.url}/hook").shows("clear")
     limits = resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE)
@@ -191,6 +194,7 @@ def test_output_on_a_full_disk_leaves_detection_running(peer):
         run.wait()
 
 
+@pytest.mark.slow
 def test_a_clock_jump_confirms_nothing_and_drops_nothing(watch_yard, peer):
     jump = Path("jump")
     jump.write_text(str(-time.time()))  # it starts in 1970

@@ -38,6 +38,7 @@ def no_onnx_runtime(gpu, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
 
 
+@pytest.mark.slow
 def test_engines_are_built_once_for_each_shape(gpu, empty_yard):
     start().encode(empty_yard)
     start().encode(empty_yard)
@@ -210,6 +211,7 @@ def test_a_frame_is_two_graph_launches_and_only_its_score_comes_back(
     assert (gpu.calls["cudaGraphLaunch"], len(gpu.streams)) == (2, 1)
 
 
+@pytest.mark.slow
 def test_where_capture_fails_the_engine_is_run_directly(gpu, empty_yard, yard_with_box):
     gpu.can_capture = False
     assert len(start().compare(empty_yard, yard_with_box).regions) == 1
@@ -228,6 +230,7 @@ def test_vectors_that_stay_on_the_gpu_can_be_fetched(gpu):
     np.testing.assert_array_equal(np.asarray(there), vectors)
 
 
+@pytest.mark.slow
 def test_memory_goes_with_the_detector(gpu, empty_yard):
     detector = start()
     detector.compare(empty_yard, empty_yard)

@@ -139,6 +139,7 @@ def test_a_passer_is_left_unscored_and_a_change_of_light_is_not():
     assert found.mean() < 0.06
 
 
+@pytest.mark.slow
 def test_training_from_the_hub_backbone_learns(data, tmp_path):
     losses = []
     recipe = TrainingRecipe(steps=80, batch_pairs=4, crop_px=96)
@@ -146,6 +147,7 @@ def test_training_from_the_hub_backbone_learns(data, tmp_path):
     assert np.mean(losses[-20:]) < 0.7 * np.mean(losses[:10])
 
 
+@pytest.mark.slow
 def test_the_papers_recipe_trains_the_backbone_too(data, tmp_path, pytestconfig):
     path = pytestconfig.rootpath / "training/lswvanet-hl-paper.yaml"
     recipe = read_recipe(TrainingRecipe, path, steps=2, crop_px=64)
