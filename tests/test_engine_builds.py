@@ -14,7 +14,7 @@ from scd_edge.learning.export.calibration import calibrate
 from scd_edge.learning.export.graphs import build_graph
 from scd_edge.learning.export.samples import drawn_pairs
 from scd_edge.learning.export.tracing import trace
-from scd_edge.learning.models import MODELS
+from scd_edge.learning.models import MODELS, sfsl
 from scd_edge.learning.models.checkpoint import untrained_checkpoint
 
 trt = pytest.importorskip("tensorrt_rtx_bindings", reason="TensorRT-RTX is for x86-64 Linux")
@@ -45,7 +45,10 @@ def test_a_graph_that_cannot_be_parsed_is_reported(tmp_path):
 @pytest.mark.parametrize(
     ("model", "options"), [*((name, {}) for name in MODELS), *OTHER_FORMS], ids=str
 )
-def test_every_model_builds_in_fp16_and_int8(model, options, tmp_path):
+def test_every_model_builds_in_fp16_and_int8(model, options, tmp_path, monkeypatch):
+    if model.startswith("sfsl-"):  # only its attention differs from sfsl, which is built whole
+        monkeypatch.setattr(sfsl.Sfsl, "backbone_name", "resnet14t")
+        monkeypatch.setattr(sfsl, "STAGES", 1)
     checkpoint = untrained_checkpoint(model, options)
     bodies, spec = trace(checkpoint.network), checkpoint.spec
     calibration = calibrate(checkpoint, bodies, drawn_pairs(96)[:1])
