@@ -16,6 +16,7 @@ from scd_edge.inference.backends.base import Backend
 from scd_edge.inference.bundle import Bundle
 from scd_edge.inference.catalogue import find_bundle
 from scd_edge.inference.shipped import ADAPTED
+from scd_edge.inference.spec import ModelSpec
 from scd_edge.io.images import size_of
 
 PROPOSAL_SHARE = 0.5  # of the proposer's own threshold
@@ -25,6 +26,11 @@ MARGIN = 2  # cells at a tile's edge, which lack the context to be judged there
 _RAMP = np.minimum(np.arange(1, TILE + 1), np.arange(TILE, 0, -1)).astype(np.float32)
 # What a tile is worth for each cell that waits: more in its middle, and nothing in its margin.
 _WORTH = ((_RAMP > MARGIN) * (1 + _RAMP / TILE)).astype(np.float32)
+
+
+def proposal_share(proposer: ModelSpec) -> float:
+    """An adapted proposer knows what to overlook at its site, and the verifier does not."""
+    return 1 if ADAPTED in proposer.origin else PROPOSAL_SHARE
 
 
 class RegionVerifier:
@@ -40,9 +46,7 @@ class RegionVerifier:
         if not (self.spec.confidence and self.spec.trained):
             raise ModelError(f"{model} cannot verify; give a trained bundle of scd-base")
         self._fit = self.spec.confidence
-        # An adapted proposer knows what to overlook at its site, and the verifier does not.
-        share = 1 if ADAPTED in proposer.spec.origin else PROPOSAL_SHARE
-        self._least_proposal = share * proposer.spec.threshold
+        self._least_proposal = proposal_share(proposer.spec) * proposer.spec.threshold
 
     @property
     def backend(self) -> Backend:

@@ -8,15 +8,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from scd_edge.detection.detector import Detector
+from scd_edge.detection.verification import proposal_share
 from scd_edge.inference.backends.base import threads_for_each
 from scd_edge.inference.catalogue import DEFAULT_MODEL
-from scd_edge.inference.shipped import ADAPTED
 from scd_edge.inference.spec import CodeLimits
 from scd_edge.io.images import working_size
 from scd_edge.monitor.cells import cell_maxima
 from scd_edge.monitor.judge import Judge
-
-PROPOSAL_SHARE = 0.5  # of the proposer's own threshold
 
 
 def open_detector(
@@ -80,9 +78,7 @@ class ModelPair:
     def propose(self, reference: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """The cells that may have changed."""
         spec = self.codes.spec
-        # An adapted proposer knows what to overlook at its site, and the verifier does not.
-        share = 1 if ADAPTED in spec.origin else PROPOSAL_SHARE
-        least = share * min(spec.threshold, self.codes.threshold)
+        least = proposal_share(spec) * min(spec.threshold, self.codes.threshold)
         return cell_maxima(self.codes.backend.compare(reference, codes), codes.shape) > least
 
     def prepare(self, picture_wh: tuple[int, int]) -> None:

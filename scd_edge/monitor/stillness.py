@@ -67,8 +67,3 @@ class Stillness:
         """Zero what is forgotten, so that the rest packs small."""
         for array in (self._codes, self._began_at_s, self._seen_s, self._hidden_s):
             array[~self._in_use] = 0
-
-    @property
-    def remembered(self) -> np.ndarray:
-        """The cells that hold any look, in view or hidden."""
-        return np.logical_or.reduce(self._in_use)
