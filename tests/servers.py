@@ -320,19 +320,23 @@ class Run(Client):
     """A running `scd-run`, with what it has printed so far."""
 
     def __init__(self, *arguments, command=None, token=None):
-        self.lines, self.log, self._token = [], [], token
+        self.lines, self.read_at, self.log, self._token = [], [], [], token
         command = [*(command or command_line("scd-run")), *map(str, arguments)]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         self.process = subprocess.Popen(command, text=True, **pipes)
         self._readers = [
             threading.Thread(target=self._collect, args=pipe, daemon=True)
             for pipe in (
-                (self.process.stdout, self.lines, json.loads),
+                (self.process.stdout, self.lines, self._parsed),
                 (self.process.stderr, self.log, str),
             )
         ]
         for reader in self._readers:
             reader.start()
+
+    def _parsed(self, line):
+        self.read_at.append(time.time())
+        return json.loads(line)
 
     @staticmethod
     def _collect(pipe, lines, parse):

@@ -138,7 +138,7 @@ def test_what_was_taken_is_shown_in_more_detail_than_the_model_sees():
 @pytest.mark.quick
 def test_the_start_of_a_long_dwell_is_kept_in_bounded_memory(empty_yard):
     """Something moves all the time, and for a minute a van hides the box."""
-    kept, rng, box = footage.Footage(), np.random.default_rng(0), (0.58, 0.65, 0.68, 0.8)
+    kept, rng, box = footage.Footage(None), np.random.default_rng(0), (0.58, 0.65, 0.68, 0.8)
     for time_s in np.arange(0, 300, 0.4):
         picture = empty_yard.copy()
         picture[:60, :200] = cv2.resize(rng.integers(0, 256, (6, 20, 3), np.uint8), (200, 60))

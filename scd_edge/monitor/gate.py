@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from scd_edge.io.images import resize
+from scd_edge.io.motion import has_moved
 
-MOVED_LEVELS = 8  # of 255, in any colour of a quarter of a cell
 # A change that is too faint for the gate is seen this often all the same.
 FULL_LOOK_EVERY_S = 60.0
 
@@ -23,7 +23,7 @@ class Gate:
         """`or_stale` says that the last result cannot be used again in any case."""
         small = resize(picture, self._watched.shape[::-1])
         is_due = or_stale or time_s - self._passed_at_s >= FULL_LOOK_EVERY_S
-        if not is_due and cv2.norm(small, self._last, cv2.NORM_INF, self._watched) <= MOVED_LEVELS:
+        if not is_due and not has_moved(small, self._last, self._watched):
             return False
         self._last, self._passed_at_s = small, time_s
         return True

@@ -340,6 +340,17 @@ class Monitor:
         return bool(self.scene and self.scene.references.usable)
 
     @property
+    def is_calm(self) -> bool:
+        """Whether nothing was moving in the last frame, of a camera that does not patrol."""
+        return len(self._scenes) == 1 and self._scenes[0].is_calm
+
+    @property
+    def next_due_s(self) -> float:
+        """When a pending change may become an event."""
+        scenes = self._scenes if self.report.pending else []
+        return min((scene.next_due_s for scene in scenes), default=math.inf)
+
+    @property
     def revision(self) -> int:
         """It rises whenever `pack_background` has something new."""
         return sum(scene.references.revision for scene in self._scenes)

@@ -1,6 +1,6 @@
 """Choosing which frames to analyse."""
 
-from scd_edge.io.sources.base import turn_of
+from scd_edge.io.sources.pace import turn_of
 
 
 class Sampler:
@@ -9,12 +9,12 @@ class Sampler:
     SAVED = ("last_at_s",)
 
     def __init__(self, fps: float) -> None:
-        self._fps = fps
+        self.fps = fps
         self.last_at_s: float | None = None
 
     def is_due(self, time_s: float) -> bool:
-        return self.last_at_s is None or turn_of(time_s, self._fps) != turn_of(
-            self.last_at_s, self._fps
+        return self.last_at_s is None or turn_of(time_s, self.fps) != turn_of(
+            self.last_at_s, self.fps
         )
 
     def take(self, time_s: float) -> bool:

@@ -89,6 +89,19 @@ class SceneModel:
         is_learning = self._new_light_at_s < np.inf or self.learner.is_learning
         return bool(self._cells) and self._revision == references.revision and not is_learning
 
+    @property
+    def is_calm(self) -> bool:
+        return bool(self._cells and self.can_repeat and not self._cells.moving.any())
+
+    @property
+    def next_due_s(self) -> float:
+        """When the first of the changed cells that wait will have stayed for its dwell time."""
+        if not (cells := self._cells):
+            return np.inf
+        due_s = cells.since_s + self.zones.dwell_s
+        waiting = cells.changed & ~cells.moving & self.zones.watched & (due_s > self.seen_at_s)
+        return float(due_s[waiting].min(initial=np.inf))
+
     def repeat(self, time_s: float) -> list[ChangeEvent]:
         """Let time pass on the last frame."""
         assert self.match and self._cells

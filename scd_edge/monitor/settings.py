@@ -119,5 +119,10 @@ class MonitorSettings(Areas):
     directions: Directions = DIRECTIONS
     labels: Labels = LABELS
 
+    @property
+    def dwells(self) -> list[float]:
+        """The camera's own, and those that its zones have instead."""
+        return [self.dwell, *(z.dwell for z in self.zones.values() if z.dwell is not None)]
+
     def with_areas(self, areas: Areas) -> "MonitorSettings":
         return self.model_copy(update={key: getattr(areas, key) for key in Areas.model_fields})

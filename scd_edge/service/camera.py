@@ -14,11 +14,14 @@ import numpy as np
 from scd_edge.detection.detector import Detector
 from scd_edge.errors import InputError, StoreError
 from scd_edge.io.images import size_of
-from scd_edge.io.sources import Source
+from scd_edge.io.sources import Frame, Source
+from scd_edge.io.sources.live import LiveSource
+from scd_edge.io.sources.pace import Pace
 from scd_edge.monitor import Monitor, Report
 from scd_edge.monitor.packing import from_jpeg
 from scd_edge.monitor.settings import Areas, MonitorSettings
 from scd_edge.service.config import CameraSettings, Retention
+from scd_edge.service.pictures import footage
 from scd_edge.service.pictures.clips import redacted_clip
 from scd_edge.service.privacy import Eraser, redacted_jpeg
 from scd_edge.service.protocol import CameraStatus
@@ -47,6 +50,7 @@ class Camera:
     ) -> None:
         self.name, self.source, self._state = source.name, source, state
         self._title = settings.title or source.name
+        self._clip_fps = footage.FPS if settings.clips else 0
         self._configured = Areas(**settings.model_dump(include=set(Areas.model_fields)))
         watched = settings.with_areas(self._configured.joined(state.facts.areas))
         self.monitor = Monitor(
@@ -107,6 +111,20 @@ class Camera:
             self.counts["analysis_s"] += time.perf_counter() - started_s
         self._erase_when_due()
         return report
+
+    @property
+    def pace(self) -> Pace:
+        settings = self.monitor.settings
+        return Pace(min(settings.dwells), settings.fps, self._clip_fps)
+
+    def film(self, frame: Frame, is_look: bool) -> None:
+        """Keep for clips what `see` will not be given."""
+        with self._lock:
+            self._recorder.evidence.film(frame, is_look)
+
+    def look_soon(self) -> None:
+        if isinstance(self.source, LiveSource):
+            self.source.schedule.look_by(time.monotonic())
 
     def stop(self) -> None:
         with self._lock:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 RECONNECT_FROZEN_EVERY_S = 120.0
+# A change often comes due with a key frame, which is far cheaper than the frame before it.
+WAIT_FOR_KEY_FRAME_S = 0.25
 
 
 class Loop(threading.Thread):
@@ -82,6 +84,8 @@ class Loop(threading.Thread):
                     return
                 report = None
                 try:
+                    if isinstance(frame, Frame) and source.pace:
+                        self.camera.film(frame, is_due)
                     if is_due:
                         with self._going_offline():
                             report, misfits = self._analyse(frame), False
@@ -95,12 +99,17 @@ class Loop(threading.Thread):
 
     def _wanted(self) -> Generator[tuple[Frame | Outage, bool], None, None]:
         """The frames to analyse or to save, and for each whether it is due to be analysed."""
-        sampler = Sampler(self.camera.monitor.settings.fps)
-        for frame in self.camera.source.frames():
+        source, sampler = self.camera.source, Sampler(self.camera.monitor.settings.fps)
+        for frame in source.frames():
             if self._stop_asked.is_set():
                 return
-            is_due = isinstance(frame, Outage) or sampler.take(frame.time_s)
-            if is_due or self._video:
+            if isinstance(frame, Outage):
+                yield frame, True
+                continue
+            pace = source.pace
+            sampler.fps = pace.look_fps if pace else sampler.fps
+            is_due = frame.is_look if source.live and pace else sampler.take(frame.time_s)
+            if is_due or not pace or pace.needs_more_for_clips:
                 yield frame, is_due
 
     def _analyse(self, frame: Frame | Outage) -> Report:
@@ -109,6 +118,7 @@ class Loop(threading.Thread):
             log.info("%s: decoding %s", camera.name, source.decoder)
         rgb = frame.rgb if isinstance(frame, Frame) and not camera.failure else None
         report = camera.see(frame.time_s, rgb)
+        self._set_pace()
         self._was_blind |= report.blindness is not None
         if report.blindness == "moved" and any(e.kind == "camera" for e in report.events):
             log.warning(
@@ -122,6 +132,14 @@ class Loop(threading.Thread):
             self._reconnected_s = frame.time_s
             source.reconnect()
         return report
+
+    def _set_pace(self) -> None:
+        source, monitor = self.camera.source, self.camera.monitor
+        if source.pace:
+            source.keep_pace(self.camera.pace)  # a zone may have been drawn
+            if isinstance(source, LiveSource):
+                source.schedule.is_calm = monitor.is_calm
+                source.schedule.look_by(monitor.next_due_s + WAIT_FOR_KEY_FRAME_S)
 
     @contextmanager
     def _going_offline(self) -> Iterator[None]:

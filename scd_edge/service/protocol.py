@@ -54,6 +54,9 @@ class CameraHandle(Protocol):
     def status(self) -> CameraStatus:
         """It never waits for the camera's thread, or for the disk."""
 
+    def look_soon(self) -> None:
+        """Someone is watching its picture, and will ask for another."""
+
     def free_bytes(self) -> int | None: ...
 
     def events(self, count: int) -> list[StoredEvent]:

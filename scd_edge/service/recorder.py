@@ -153,14 +153,13 @@ class Recorder:
 
     def _keep_early_timers(self, time_s: float) -> None:
         monitor, state = self._monitor, self._state
-        dwells = [zone.dwell or 0 for zone in monitor.settings.zones.values()]
-        early_s = TIMERS_FOR_DWELLS * max([monitor.settings.dwell, *dwells])
+        early_s = TIMERS_FOR_DWELLS * max(monitor.settings.dwells)
         self._timers_until_s = min(self._timers_until_s, time_s + early_s)
         if time_s > self._timers_until_s:
             self._timers_due_s = math.inf
             state.commit_timers(None)
         elif monitor.report.pending:
-            self._timers_due_s = time_s + max(TIMERS_EVERY_S, early_s / 100)
+            self._timers_due_s = time_s + max(TIMERS_EVERY_S, early_s / 20)
             state.commit_timers(monitor.pack_timers(self._source.origin_s))
 
     def _pass_time(self, time_s: float) -> None:

@@ -110,7 +110,7 @@ class Service(ExitStack):
                 video = self.enter_context(closing(AnnotatedVideo(save_video, source)))
             else:
                 source.needed_side = camera.monitor.models.working_side
-                source.needed_fps = settings.fps
+                source.keep_pace(camera.pace)
             paced = bool(has_page) and settings.source.get_secret_value() == "demo"
             self.loops.append(Loop(camera, self._stop, video, paced, reset))
         cameras = [loop.camera for loop in self.loops]

@@ -1,7 +1,6 @@
 """What a source of frames provides."""
 
 import logging
-import math
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -10,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
+from scd_edge.io.sources.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +27,22 @@ class Frame:
     def __init__(self, time_s: float, load_rgb: Callable[[], np.ndarray]) -> None:
         self.time_s = time_s
         self._load_rgb = load_rgb
+        self.is_look = True  # False for one that a live source gives for clips alone
+        self.reels: list[Reel] = []  # those that have begun since the last frame
 
     @cached_property
     def rgb(self) -> np.ndarray:
         return self._load_rgb()
+
+
+class Reel(ABC):
+    """A stretch of video that is decoded only if asked for."""
+
+    start_s: float
+    end_s: float
+
+    @abstractmethod
+    def frames(self) -> Iterator[Frame]: ...
 
 
 @dataclass(frozen=True)
@@ -37,11 +50,6 @@ class Outage:
     """A moment at which a live source had no picture. None is ever made up in its place."""
 
     time_s: float
-
-
-def turn_of(time_s: float, fps: float) -> int:
-    """Which of the stretches of 1 / fps a recording's frame is in. Its time may be rounded down."""
-    return math.floor(time_s * fps + 1e-3)
 
 
 class Source(ABC):
@@ -53,6 +61,7 @@ class Source(ABC):
     # A reader that sets these may be spared finer pictures, and frames that begin no new turn.
     needed_side: int | None = None
     needed_fps: float | None = None
+    pace: Pace | None = None
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -81,6 +90,11 @@ class Source(ABC):
 
     @abstractmethod
     def frames(self) -> Iterator[Frame | Outage]: ...
+
+    def keep_pace(self, pace: Pace) -> None:
+        """Let it pass over the frames that this pace has no use for."""
+        self.pace = pace
+        self.needed_fps = pace.fps if pace.needs_more_for_clips else pace.look_fps
 
     def resume_after(self, date: float) -> None:
         """Its state has been watched up to this Unix time, and must not be taken back."""

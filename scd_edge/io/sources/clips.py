@@ -49,9 +49,12 @@ class ClipFolder(Folder):
         """Where a clip overlaps the one before, as with pre-recording, it gives only the rest."""
         clip, before_s, own_s = VideoFile(path), self._last_s, 0.0
         clip.needed_side, clip.needed_fps = self.needed_side, self.needed_fps
+        clip.pace = self.pace
         for frame in clip.frames():
             step_s, own_s, self.decoder = frame.time_s - own_s, frame.time_s, clip.decoder
             frame.time_s += start_s
+            for reel in frame.reels:
+                reel.start_s, reel.end_s = reel.start_s + start_s, reel.end_s + start_s
             if frame.time_s > self._last_s:
                 self._last_s, self._next_s = frame.time_s, frame.time_s + step_s
                 yield frame

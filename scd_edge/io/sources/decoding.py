@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -60,6 +61,7 @@ class Decoder:
         self.codec = codec = video.codec_context if isinstance(video, av.VideoStream) else video
         self._on_damage, self._on_too_large = on_damage, on_too_large
         self._is_smeared = self._awaits_key_packet = False
+        self._rotation = 0  # a twin's pictures, or the hardware's, do not state it
         self._reformatter = VideoReformatter()  # setting one up costs more than a frame
         # A container can overrule the codec's pixel shape, which otherwise may change on the way.
         stated = video.sample_aspect_ratio
@@ -74,6 +76,29 @@ class Decoder:
 
     def in_words(self, how: str = "in software") -> str:
         return f"{self.codec.name.upper().replace('H264', 'H.264')} {how}"
+
+    def twins(self) -> Callable[[], "Decoder"]:
+        """What makes further decoders for this video, even after it is closed. They are silent."""
+        name, extradata = self.codec.name, self.codec.extradata
+        aspect, rotation = self._pixel_aspect, self._rotation
+
+        def twin() -> Decoder:
+            codec = av.CodecContext.create(name, "r")
+            assert isinstance(codec, av.VideoCodecContext)
+            codec.extradata = extradata
+            decoder = Decoder(codec, lambda: None, lambda: None)
+            decoder._pixel_aspect, decoder._rotation = aspect, rotation
+            return decoder
+
+        return twin
+
+    def drain(self, time_base: Fraction | None) -> list[av.VideoFrame]:
+        """The pictures that it still holds. It must go on from a key frame."""
+        end = av.Packet()
+        end.time_base = time_base  # PyAV dates pictures by the packet that brings them out
+        pictures = self.clean_pictures(end)
+        self.codec.flush_buffers()
+        return pictures
 
     def clean_pictures(self, packet: av.Packet) -> list[av.VideoFrame]:
         # A key frame still in the decoder comes from before a broken packet, and mends nothing.
@@ -98,19 +123,19 @@ class Decoder:
                 clean.append(picture)
         return clean
 
-    def loader(self, picture: av.VideoFrame, rotation: int | None = None) -> partial[np.ndarray]:
+    def loader(self, picture: av.VideoFrame) -> partial[np.ndarray]:
         """What makes the pixels of a picture that has just been decoded."""
         aspect = float(self._pixel_aspect or self.codec.sample_aspect_ratio or 1)
-        return partial(self._as_shown, picture, aspect, rotation)
+        self._rotation = picture.rotation or self._rotation
+        return partial(self._as_shown, picture, aspect, self._rotation)
 
-    def _as_shown(self, picture: av.VideoFrame, aspect: float, rotation: int | None) -> np.ndarray:
+    def _as_shown(self, picture: av.VideoFrame, aspect: float, rotation: int) -> np.ndarray:
         pixels, width = self._pixels(picture), round(picture.width * aspect)
         if width not in (0, picture.width) and max(aspect, 1 / aspect) <= MAX_PIXEL_ASPECT:
             # Widening a picture must not take it past the limit.
             scale = min(1, (MAX_FRAME_PIXELS / (width * picture.height)) ** 0.5)
             pixels = cv2.resize(pixels, (round(width * scale), round(picture.height * scale)))
-        turns = round((picture.rotation if rotation is None else rotation) / 90)
-        return np.ascontiguousarray(np.rot90(pixels, turns))
+        return np.ascontiguousarray(np.rot90(pixels, round(rotation / 90)))
 
     def _pixels(self, picture: av.VideoFrame) -> np.ndarray:
         """Measurements, as from a thermal camera, would lose nearly everything in 8 bits."""

@@ -5,13 +5,18 @@ import math
 import threading
 import time
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import NoReturn
 
+import av
 import numpy as np
 
-from scd_edge.io.sources.base import TOO_LARGE, Frame, Outage, Source
+from scd_edge.io.sources.base import TOO_LARGE, Frame, Outage, Reel, Source
+from scd_edge.io.sources.decoding import Decoder
+from scd_edge.io.sources.pace import Pace, Schedule
+from scd_edge.io.sources.reels import PacketReel
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +26,7 @@ REPEAT_COMPLAINT_AFTER_S = 600
 CLOCK_JUMP_S = 1.0
 # Some cameras send a key frame only once a minute, and nothing before it can be shown.
 LONGEST_WAIT_FOR_PICTURE_S = 70
+MOST_REELS_WAITING = 32
 
 # Called only if a picture is due. It gives None if there turns out to be no clean one.
 Picture = Callable[[], np.ndarray | None]
@@ -43,12 +49,13 @@ class LiveSource(Source):
 
     def __init__(self, name: str, fps: float) -> None:
         super().__init__(name)
-        self.fps = fps
+        self.fps, self.schedule = fps, Schedule(fps)
         self._origin_s = time.time() - time.monotonic()
         self._newest: Frame | None = None
         self._arrival = threading.Condition()
         self._closed, self._hang_up = threading.Event(), False
-        self._turn: int | None = None
+        self._reel: PacketReel | None = None  # the one that is being added to
+        self._new_reels = deque[Reel](maxlen=MOST_REELS_WAITING)
         self._awaited_since_s: float | None = None
         self._warning: str | None = None  # about the present connection
         self._lost: str | None = None  # why the last one broke, until a picture comes
@@ -80,7 +87,7 @@ class LiveSource(Source):
     def frames(self) -> Iterator[Frame | Outage]:
         self._reader.start()
         seen_s = told_s = time.monotonic()
-        patience_s = READ_TIMEOUT_S + 1 / (self.snapshot_fps or self.fps)
+        patience_s = READ_TIMEOUT_S + max(self.schedule.pace.busy_skip_s, 1 / (self.snapshot_fps or self.fps))
         while True:
             with self._arrival:
                 self._arrival.wait_for(lambda: self._newest or self._closed.is_set(), timeout=1)
@@ -89,14 +96,34 @@ class LiveSource(Source):
                 return
             if frame:
                 seen_s = told_s = frame.time_s = max(frame.time_s, told_s)
+                frame.reels = [self._new_reels.popleft() for _ in range(len(self._new_reels))]
                 yield frame
             elif time.monotonic() - seen_s > patience_s:
                 if told_s == seen_s:
                     yield Outage(seen_s)
                 yield Outage(told_s := time.monotonic())
 
+    def keep_pace(self, pace: Pace) -> None:
+        self.pace = self.schedule.pace = pace
+
     def resume_after(self, date: float) -> None:
         """The clock has the last word."""
+
+    def note_packet(self, packet: av.Packet, decoder: Decoder) -> bool:
+        """Return whether it can go undecoded, unless its picture is asked for."""
+        now_s, schedule = time.monotonic(), self.schedule
+        if decoder.codec.codec.intra_only:
+            return True
+        if packet.is_keyframe:
+            schedule.note_key_frame(now_s)
+        if packet.is_corrupt or not schedule.tapes(now_s):
+            self._reel = None
+        elif packet.is_keyframe:
+            self._new_reels.append(reel := PacketReel(decoder, now_s))
+            self._reel = reel
+        if self._reel:
+            self._reel.add(packet, now_s)
+        return schedule.waits_for_key_frames(now_s)
 
     def note_damage(self) -> None:
         self.counts["damaged"] += 1
@@ -152,7 +179,7 @@ class LiveSource(Source):
 
     def _read_connection(self) -> str | None:
         """Return why it broke, or None if it just ended."""
-        self._hang_up = False
+        self._hang_up, self._reel = False, None
         try:
             with closing(self.connect()) as pictures:
                 for picture in pictures:
@@ -168,13 +195,17 @@ class LiveSource(Source):
     def _offer(self, picture: Picture | None) -> None:
         """Every picture is taken, which keeps the camera's queue fresh; only those due are kept."""
         self.counts["received"] += picture is not None
-        now_s = time.monotonic()
-        if (turn := math.floor(now_s * self.fps)) == self._turn:
+        now_s, schedule = time.monotonic(), self.schedule
+        is_look = schedule.is_look_due(now_s)
+        if not is_look and (self._reel or not schedule.is_film_due(now_s)):
             return
         if picture and (pixels := picture()) is not None:
-            self._turn, self._awaited_since_s, self._lost = turn, None, None
+            schedule.note_picture(now_s, is_look)
+            self._awaited_since_s = self._lost = None
             with self._arrival:
-                self._newest = Frame(now_s, pixels.view)
+                frame, unread = Frame(now_s, pixels.view), self._newest
+                frame.is_look = is_look or bool(unread and unread.is_look)
+                self._newest = frame
                 self._arrival.notify()
         elif self._awaited_since_s is None:
             self._awaited_since_s = now_s

@@ -118,7 +118,10 @@ def live_pictures(
     hardware = find_hardware(decoder.codec) if may_use_hardware else None
     with VerifiedDecoder(decoder, hardware, source) as verified:
         for packet in container.demux():
-            yield verified.add(packet) if packet.stream is stream else None
+            if packet.stream is not stream:
+                yield None
+                continue
+            yield verified.add(packet, may_wait=source.note_packet(packet, decoder))
 
 
 def _chunks(response: av.container.InputContainer) -> Iterator[bytes]:

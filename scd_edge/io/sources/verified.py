@@ -34,7 +34,7 @@ class _Clean(NamedTuple):
 
 
 class VerifiedDecoder:
-    """With no hardware, or once that has failed, every packet is decoded in software."""
+    """With no hardware, or once that has failed, software decodes all that may not wait."""
 
     def __init__(self, software: Decoder, kind: type[Hardware] | None, source: LiveSource) -> None:
         self._software, self._kind, self._source = software, kind, source
@@ -51,26 +51,30 @@ class VerifiedDecoder:
     def __exit__(self, *_: object) -> None:
         self._stop_hardware()
 
-    def add(self, packet: av.Packet) -> Picture | None:
+    def add(self, packet: av.Packet, may_wait: bool = False) -> Picture | None:
+        """A packet that waits is dropped at the next key frame, unless a picture is asked for."""
         if packet.is_keyframe and self._waiting:
             self._waiting, self._has_skipped = [], True
         self._waiting.append(packet)
         try:
-            self._feed_hardware(packet)
+            self._feed_hardware(packet, may_start=not may_wait)
         except HardwareError as error:
             self._source.warn(f"{error}; decoding in software")
             self._stop_hardware()
             self._kind = None
-        if self._hardware and len(self._waiting) < MAX_WAITING_PACKETS:
-            return self._newest_pixels
+        if len(self._waiting) < MAX_WAITING_PACKETS:
+            if self._hardware:
+                return self._newest_pixels
+            if may_wait and packet.size and not packet.is_corrupt:
+                return self._software_pixels
         picture = self._catch_up()
         return self._software.loader(picture) if picture else None
 
-    def _feed_hardware(self, packet: av.Packet) -> None:
+    def _feed_hardware(self, packet: av.Packet, may_start: bool) -> None:
         if self._hardware and self._hardware.size_wh != self._size_wh:
             self._stop_hardware()
         is_worthwhile = self._size_wh[0] * self._size_wh[1] >= LEAST_PIXELS_FOR_HARDWARE
-        if self._kind and not self._hardware and is_worthwhile and packet.is_keyframe:
+        if self._kind and not self._hardware and may_start and is_worthwhile and packet.is_keyframe:
             self._hardware = self._kind(self._software.codec, self._size_wh, self._source.fps)
             self._packets_since_picture = 0
         if self._hardware and packet.size:
@@ -79,6 +83,10 @@ class VerifiedDecoder:
                 self._packets_since_picture = 0
             if self._packets_since_picture > DEAD_PACKETS:
                 raise HardwareError(f"{self._hardware.name} gives no pictures")
+
+    def _software_pixels(self) -> np.ndarray | None:
+        picture = self._catch_up()
+        return self._software.loader(picture)() if picture else None
 
     def _newest_pixels(self) -> np.ndarray | None:
         assert self._hardware
@@ -92,7 +100,7 @@ class VerifiedDecoder:
             self._source.note_decoder(self._software.in_words(f"with {self._hardware.name}"))
             picture = av.VideoFrame.from_ndarray(planes, format=clean.format.name)
             picture.colorspace, picture.color_range = clean.colorspace, clean.color_range
-            return self._software.loader(picture, clean.rotation)()
+            return self._software.loader(picture)()
         if (newest := self._catch_up()) is None:
             return None
         self._unchecked_pictures = 0

@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -11,8 +12,11 @@ import av
 from scd_edge.errors import InputError
 from scd_edge.io.cpu import usable_cores
 from scd_edge.io.files import existing_file
-from scd_edge.io.sources.base import TOO_LARGE, Frame, Source, turn_of
+from scd_edge.io.sources.base import TOO_LARGE, Frame, Source
 from scd_edge.io.sources.decoding import Decoder, is_too_large, open_input
+from scd_edge.io.sources.pace import turn_of
+from scd_edge.io.sources.reels import PacketReel
+from scd_edge.io.sources.skimming import Skimmer, Skipped
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +37,7 @@ class VideoFile(Source):
         self._container = _open(path)
         self._stream = self._container.streams.video[0]
         self._frame_s = 1 / float(self._stream.guessed_rate or ASSUMED_FPS)
-        self._read_from_s = self._read_to_s = 0.0
+        self._read_from_s = self._read_to_s = self._decoded_to_s = 0.0
         self._last_part_end_s = self._part_end_s = 0.0  # by the stamps, of joined recordings
         self._damaged_at_s: float | None = None
         self._offset_s: float | None = None  # from the stamps to our times
@@ -41,7 +45,7 @@ class VideoFile(Source):
         self._has_opened = self._grew_too_large = False
         threads = min(MOST_THREADS, usable_cores())
         self._decoder = Decoder(self._stream, self._note_damage, self._note_too_large, threads)
-        pictures = chain.from_iterable(map(self._decoder.clean_pictures, self._packets()))
+        pictures = self._decoded()
         first_two = list(islice(pictures, 2))
         self._has_opened, self.decoder = True, self._decoder.in_words()
         self._pictures = chain(iter(first_two), pictures)  # iter, so that the two are let go
@@ -56,7 +60,7 @@ class VideoFile(Source):
     def frames(self) -> Iterator[Frame]:
         time_s = -self._frame_s
         with self._container:
-            for picture in self._pictures:
+            for picture, skipped in self._pictures:
                 next_s = time_s + self._frame_s
                 if picture.time is not None:
                     # Stamps start again where recordings were joined. In an AVI they also come
@@ -68,7 +72,10 @@ class VideoFile(Source):
                         self._offset_s = next_s - picture.time
                     next_s = picture.time + self._offset_s
                 time_s = next_s if next_s > time_s else time_s + self._frame_s / 4
-                yield Frame(time_s, self._decoder.loader(picture))
+                frame = Frame(time_s, self._decoder.loader(picture))
+                frames = self._in_place_of(skipped, frame) if skipped else [frame]
+                time_s = frames[-1].time_s
+                yield from frames
             self._report_losses()
 
     def sampled(self, every_s: float) -> Iterator[Frame]:
@@ -78,6 +85,36 @@ class VideoFile(Source):
             if (stretch := turn_of(frame.time_s, 1 / every_s)) > last:
                 last = stretch
                 yield frame
+
+    def _in_place_of(self, skipped: Skipped, first: Frame) -> list[Frame]:
+        """Its first frame, and if it is still, that again at each look."""
+        assert self.pace
+        fps, end_s, frames = self.pace.look_fps, first.time_s + skipped.length_s, [first]
+        if self.pace.needs_more_for_clips:
+            first.reels = [reel := PacketReel(self._decoder, first.time_s)]
+            for packet in skipped.packets:
+                reel.add(packet, end_s)
+        turns = range(turn_of(first.time_s, fps) + 1, turn_of(end_s - self._frame_s, fps) + 1)
+        for turn in turns if skipped.is_still else ():
+            frames.append(Frame(turn / fps, partial(getattr, first, "rgb")))
+        return frames
+
+    def _decoded(self) -> Iterator[tuple[av.VideoFrame, Skipped | None]]:
+        decoder, codec = self._decoder, self._decoder.codec
+        # An AVI's stamps are guessed, and a measurement's small steps would not show in 8 bits.
+        can_skim = self._container.format.name != "avi" and codec.name in ("h264", "hevc")
+        can_skim &= not (codec.pix_fmt or "").startswith("gray")
+        skimmer = Skimmer(decoder, lambda: self.pace if can_skim else None)
+        for part in skimmer.skim(self._packets()):
+            if isinstance(part, Skipped):
+                yield from ((picture, None) for picture in decoder.drain(self._stream.time_base))
+                yield part.picture, part
+                continue
+            if part.pts is not None and part.time_base:
+                self._decoded_to_s = float((part.pts + (part.duration or 0)) * part.time_base)
+            # A frame that others are predicted from is decoded all the same.
+            codec.skip_frame = "DEFAULT" if self._is_needed(part) else "NONREF"
+            yield from ((picture, None) for picture in decoder.clean_pictures(part))
 
     def _packets(self) -> Iterator[av.Packet]:
         try:
@@ -92,11 +129,9 @@ class VideoFile(Source):
                     if packet.stream is self._stream:
                         self._note_end(end_s)
                 if packet.stream is self._stream:
-                    # A frame that others are predicted from is decoded all the same.
-                    codec = self._stream.codec_context
-                    codec.skip_frame = "DEFAULT" if self._is_needed(packet) else "NONREF"
                     yield packet
         except av.FFmpegError:
+            self._decoded_to_s = self._read_to_s
             self._note_damage()
 
     def _note_end(self, end_s: float) -> None:
@@ -117,7 +152,8 @@ class VideoFile(Source):
 
     def _note_damage(self) -> None:
         if self._damaged_at_s is None:
-            self._damaged_at_s = self._read_to_s - (self._container.start_time or 0) / av.time_base
+            start_s = (self._container.start_time or 0) / av.time_base
+            self._damaged_at_s = (self._decoded_to_s or self._read_to_s) - start_s
 
     def _note_too_large(self) -> None:
         """Further into a file it may be one damaged header, so the rest is still read."""

@@ -16,6 +16,7 @@ from scd_edge.errors import InputError
 from scd_edge.inference.spec import Direction
 from scd_edge.io.settings import Settings, checked
 from scd_edge.io.sources import Frame, open_source
+from scd_edge.io.sources.pace import Pace
 from scd_edge.monitor import ChangeEvent, Event, Monitor
 from scd_edge.monitor.sampling import Sampler
 from scd_edge.monitor.settings import DWELL_S, Unit
@@ -139,8 +140,13 @@ def score_events(events: Sequence[Event], clip: Clip) -> EventScore:
 
 
 def _frames(path: Path, monitor: Monitor) -> Iterator[Frame]:
-    source, sampler = open_source(str(path.resolve())), Sampler(monitor.settings.fps)
-    source.needed_side, source.needed_fps = monitor.models.working_side, monitor.settings.fps
+    """Those that `scd-run` would look at."""
+    source, pace = (
+        open_source(str(path.resolve())),
+        Pace(monitor.settings.dwell, monitor.settings.fps),
+    )
+    source.needed_side, sampler = monitor.models.working_side, Sampler(pace.look_fps)
+    source.keep_pace(pace)
     return (f for f in source.frames() if isinstance(f, Frame) and sampler.take(f.time_s))
 
 

@@ -5,6 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from scd_edge.io.images import size_of
+from scd_edge.io.sources import Frame
 from scd_edge.monitor import ChangeEvent, Event, Monitor
 from scd_edge.service.pictures.footage import BEFORE_S, LENGTH_S, Footage
 from scd_edge.service.pictures.stills import Stills
@@ -16,13 +18,21 @@ class Evidence:
         self.forget()
 
     def forget(self) -> None:
-        self._stills, self._footage = Stills(self._monitor), Footage()
+        self._stills, self._footage = Stills(self._monitor), Footage(self._as_watched)
 
     def add(self, time_s: float, frame: np.ndarray) -> None:
         """After the monitor has had it."""
         self._stills.add(time_s, frame)
         if self._with_clips and (picture := self._monitor.picture) is not None:
             self._footage.add(time_s, picture, self._monitor.report.pending)
+
+    def film(self, frame: Frame, is_look: bool) -> None:
+        """Take its reels, and unless the monitor is to have it, the frame too."""
+        footage, pending = self._footage, self._monitor.report.pending
+        if self._with_clips and self._monitor.picture is not None:
+            footage.tape(frame.reels)
+            if not is_look and footage.wants(frame.time_s):
+                footage.add(frame.time_s, self._as_watched(frame), pending)
 
     def pictures(
         self, events: Sequence[Event], frame: np.ndarray | None
@@ -46,6 +56,10 @@ class Evidence:
                 starts[event.id, "end"] = event.time - LENGTH_S
         cut = cache(self._footage.clip)
         return {key: clip for key, start_s in starts.items() if (clip := cut(start_s))}
+
+    def _as_watched(self, frame: Frame) -> np.ndarray:
+        assert self._monitor.picture is not None
+        return self._stills.scaled(frame.rgb, size_of(self._monitor.picture))
 
 
 def _changes(events: Sequence[Event]) -> list[ChangeEvent]:

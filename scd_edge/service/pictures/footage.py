@@ -1,7 +1,8 @@
 """A camera's recent frames, in bounded memory, from which events' clips are cut."""
 
 import math
-from collections.abc import Iterator, Sequence
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 
 from scd_edge.detection.regions import Box
 from scd_edge.io.images import resize
+from scd_edge.io.sources.base import Frame, Reel
 from scd_edge.monitor.packing import from_jpeg, to_jpeg
 from scd_edge.monitor.sampling import Sampler
 from scd_edge.service.pictures.clips import to_clip
@@ -17,6 +19,8 @@ MAX_BYTES = 1_500_000
 FPS, QUALITY = 2.5, 60
 BEFORE_S, AFTER_S = 8.0, 4.0
 LENGTH_S = BEFORE_S + AFTER_S
+# Most of what has stopped moving moves on in this time, and its reels need never be decoded.
+REELS_KEPT_S = 2 * LENGTH_S
 LONGEST_PAUSE_S = 1.0  # in a clip, where nothing moved
 THUMBNAIL_WH, MOVED_LEVELS = (84, 48), 10
 SAME_BOX_WITHIN = 0.05
@@ -29,7 +33,7 @@ class _Shot:
     jpeg: bytes
 
     def is_in(self, start_s: float) -> bool:
-        return self.until_s >= start_s and self.time_s <= start_s + LENGTH_S
+        return _is_in(self.time_s, self.until_s, start_s)
 
 
 @dataclass
@@ -38,42 +42,78 @@ class _Waiting:
     first_s: float
     last_s: float
 
+    @property
+    def clip_start_s(self) -> float:
+        """A change is pending from a second or two after it came."""
+        return self.first_s - BEFORE_S - 1
+
 
 class Footage:
     """A frame is kept only if something moved in it.
 
     An event is announced a dwell after it began, and that may be hours. So the frames from around
-    the start of each change that still waits are the last to go.
+    the start of each change that still waits are the last to go. Reels are decoded into
+    frames only for such a change, or for a clip.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, picture_of: Callable[[Frame], np.ndarray]) -> None:
+        self._picture_of = picture_of
         self._shots: list[_Shot] = []
+        self._reels: list[Reel] = []
         self._waiting: list[_Waiting] = []
-        self._sampler, self._thumbnail = Sampler(FPS), np.zeros(0, np.uint8)
+        self._sampler = Sampler(FPS)
+        self._thumbnail: tuple[_Shot, np.ndarray] | None = None  # the last that was needed
         self._seen_s = -math.inf
 
     @property
     def size(self) -> int:
         return sum(len(shot.jpeg) for shot in self._shots)
 
+    def wants(self, time_s: float) -> bool:
+        return self._sampler.is_due(time_s)
+
+    def tape(self, reels: Sequence[Reel]) -> None:
+        self._reels += reels
+
     def add(self, time_s: float, picture: np.ndarray, pending: Sequence[Box]) -> None:
         is_time_lapse, self._seen_s = time_s - self._seen_s > LENGTH_S, time_s
         if is_time_lapse or not self._sampler.take(time_s):
             return
         self._follow(time_s, pending)
-        small = resize(picture, THUMBNAIL_WH)
-        if self._shots and cv2.norm(small, self._thumbnail, cv2.NORM_INF) <= MOVED_LEVELS:
-            self._shots[-1].until_s = time_s
-            return
-        self._thumbnail = small
-        self._shots.append(_Shot(time_s, time_s, to_jpeg(picture, QUALITY)))
+        self._keep(time_s, picture)
+        while self._reels and self._reels[0].end_s < time_s - REELS_KEPT_S:
+            reel = self._reels.pop(0)
+            if any(_is_in(reel.start_s, reel.end_s, w.clip_start_s) for w in self._waiting):
+                self._develop(reel)
         while self.size > MAX_BYTES and len(self._shots) > 2:
             del self._shots[self._least_needed(time_s)]
 
     def clip(self, start_s: float) -> bytes | None:
         """None if nothing was seen to move in that time."""
+        for reel in self._reels:
+            if _is_in(reel.start_s, reel.end_s, start_s):
+                self._develop(reel)
         shots = [shot for shot in self._shots if shot.is_in(start_s)]
         return to_clip(_played(shots)) if len(shots) > 1 else None
+
+    def _develop(self, reel: Reel) -> None:
+        sampler = Sampler(FPS)
+        for frame in reel.frames():
+            if sampler.take(frame.time_s):
+                self._keep(frame.time_s, self._picture_of(frame))
+
+    def _keep(self, time_s: float, picture: np.ndarray) -> None:
+        index = bisect(self._shots, time_s, key=lambda shot: shot.time_s)
+        small = resize(picture, THUMBNAIL_WH)
+        if index:
+            last = self._shots[index - 1]
+            if not self._thumbnail or self._thumbnail[0] is not last:
+                self._thumbnail = last, resize(from_jpeg(last.jpeg), THUMBNAIL_WH)
+            if cv2.norm(small, self._thumbnail[1], cv2.NORM_INF) <= MOVED_LEVELS:
+                last.until_s = max(last.until_s, time_s)
+                return
+        self._shots.insert(index, shot := _Shot(time_s, time_s, to_jpeg(picture, QUALITY)))
+        self._thumbnail = shot, small
 
     def _follow(self, time_s: float, pending: Sequence[Box]) -> None:
         for box in pending:
@@ -90,13 +130,17 @@ class Footage:
     def _least_needed(self, time_s: float) -> int:
         """The oldest that no clip is likely to need, or else the one whose gap shows least."""
         shots = self._shots
-        starts = {time_s - LENGTH_S, *(w.first_s - BEFORE_S - 1 for w in self._waiting)}
+        starts = {time_s - LENGTH_S, *(w.clip_start_s for w in self._waiting)}
         for index, shot in enumerate(shots):
             if not any(shot.is_in(start_s) for start_s in starts):
                 return index
         return min(
             range(1, len(shots) - 1), key=lambda i: shots[i + 1].time_s - shots[i - 1].time_s
         )
+
+
+def _is_in(from_s: float, to_s: float, clip_start_s: float) -> bool:
+    return to_s >= clip_start_s and from_s <= clip_start_s + LENGTH_S
 
 
 def _played(shots: list[_Shot]) -> Iterator[tuple[float, np.ndarray]]:

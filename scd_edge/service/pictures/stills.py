@@ -34,12 +34,12 @@ class Stills:
         elif time_s >= self._due_s and report.status in ("clear", "changed"):
             self._due_s = time_s + KEEP_EVERY_S
             if size := self._size(frame, math.inf):
-                self._kept.append(to_jpeg(self._scaled(frame, size)))
+                self._kept.append(to_jpeg(self.scaled(frame, size)))
 
     def now(self, event: ChangeEvent, frame: np.ndarray | None) -> bytes:
         assert self._monitor.picture is not None
         if frame is not None and (size := self._size_for(event.box, frame)):
-            return to_jpeg(self._scaled(frame, size))
+            return to_jpeg(self.scaled(frame, size))
         return to_jpeg(self._monitor.picture)
 
     def before(self, event: ChangeEvent, frame: np.ndarray | None) -> bytes:
@@ -64,7 +64,7 @@ class Stills:
         size = round(width * scale), round(height * scale)
         return size if picture is not None and math.prod(size) > picture[..., 0].size else None
 
-    def _scaled(self, frame: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
+    def scaled(self, frame: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
         rgb = to_rgb8(frame, self._monitor.preprocessor.levels)
         return redacted(resize(rgb, size_wh), self._monitor.settings)
 

@@ -41,6 +41,7 @@ def create_app(box: str, handles: Sequence[CameraHandle], unwatched: Sequence[st
         return Json({"working": working}, 200 if working else 503)
 
     def frame(request: Request) -> Response:
+        camera_of(request).look_soon()
         status = camera_of(request).status()
         picture = status.picture  # while a mask is being saved, it may not have that one yet
         return media(None if picture is None else to_jpeg(redacted(picture, status.areas)))
