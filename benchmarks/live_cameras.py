@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 from servers import Run, mediamtx, program, story
-from streams import BUSY, CALM, FPS, HALL, publish, recorded
+from streams import BUSY, CALM, FPS, publish, recorded
 
 SETTLE_S, STORY_S = 15, 100
 LONGEST_LEAD_S = 8  # cameras are not in step
@@ -77,10 +77,10 @@ class Rig(ExitStack):
         delays = {}
         for line, read_at in zip(run.lines, run.read_at, strict=False):
             number = int(line["camera"])
-            if story([line]) == ["new change"] and self.stories[number] is HALL:
-                came = self.started + HALL.event_at_s - self.leads_s[number]
+            if story([line]) == ["new change"] and (at_s := self.stories[number].event_at_s):
+                came = self.started + at_s - self.leads_s[number]
                 delays.setdefault(number, round(float(read_at - came), 1))
-        return delays
+        return {n: delays.get(n) for n, each in enumerate(self.stories) if each.event_at_s}
 
 
 def cores(processes, seconds):
@@ -101,9 +101,9 @@ def beside_motion(folder, _):
         with Rig(folder, stories) as rig:
             run, motion = rig.watch(range(8)), rig.motion(range(8))
             time.sleep(SETTLE_S)
-            ours, theirs = cores([run.process, motion], STORY_S if HALL in stories else 40)
+            ours, theirs = cores([run.process, motion], STORY_S if BUSY[0] in stories else 40)
         print(f"{name}: {ours:.3f} cores, and Motion {theirs:.3f}; ratio {ours / theirs:.2f}")
-        print(f"  {dict(Counter(run.story))}; delays of {stories.count(HALL)}: {rig.delays_s(run)}")
+        print(f"  {dict(Counter(run.story))}; delays: {rig.delays_s(run)}")
 
 
 def large(folder, _):
@@ -117,7 +117,7 @@ def large(folder, _):
 def site(folder, minutes):
     stories = mixed(16, 48)
     with Rig(folder, stories) as rig:
-        run, alone = rig.watch(range(64)), rig.watch([0])
+        run, alone = rig.watch(range(64)), {n: rig.watch([n]) for n in (0, 2)}
         run.until(lambda: all(each["status"] == "clear" for each in run.cameras().values()))
         print(f"all are clear after {time.time() - rig.started - 2:.1f} s")
         process = psutil.Process(run.process.pid)
@@ -135,7 +135,8 @@ def site(folder, minutes):
             )
         print(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0], "kB")
     print(dict(Counter(run.story)))
-    print(f"delays of {stories.count(HALL)}: {rig.delays_s(run)}; alone: {rig.delays_s(alone)}")
+    print(f"delays: {rig.delays_s(run)}")
+    print("alone:", {number: rig.delays_s(each)[number] for number, each in alone.items()})
 
 
 def main():

@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-from scd_edge.io.images import resize
-from scd_edge.io.motion import has_moved
+from scd_edge.io.motion import has_moved, thumbnail
 
 # A change that is too faint for the gate is seen this often all the same.
 FULL_LOOK_EVERY_S = 60.0
@@ -21,7 +20,7 @@ class Gate:
 
     def has_moved(self, time_s: float, picture: np.ndarray, or_stale: bool) -> bool:
         """`or_stale` says that the last result cannot be used again in any case."""
-        small = resize(picture, self._watched.shape[::-1])
+        small = thumbnail(picture)
         is_due = or_stale or time_s - self._passed_at_s >= FULL_LOOK_EVERY_S
         if not is_due and not has_moved(small, self._last, self._watched):
             return False

@@ -71,7 +71,7 @@ class FreezeDetector:
 
     def is_frozen(self, time_s: float, picture: np.ndarray) -> bool:
         pause_s = time_s - self._new_at_s
-        picture = np.ascontiguousarray(picture[::2])
+        picture = picture[::2]
         if not self._is_like_last(picture):
             self._was_frozen &= not self._last.size
             if self._repeating and pause_s < QUIET_FROZEN_AFTER_S / 2:

@@ -66,8 +66,7 @@ class Tracker:
                 self._forget(change.cells)
         if (left := (self._found_at_s < np.inf) & frame.cells.calm).any():
             # Someone has stepped away, and may have left a bag.
-            waited = frame.time_s - self._judged_at_s >= self._timers.wait_s
-            if waited[left].all():
+            if self._has_waited(frame.time_s)[left].all():
                 near = grown(left, 3)
                 self._judged_at_s[near], self._people[near] = -np.inf, False
                 self._forget(left)
@@ -80,6 +79,12 @@ class Tracker:
         """Those that were judged as they now look, and made no event."""
         return (self._judged_at_s >= cells.since_s) & cells.changed & ~self._changes.cells
 
+    def _has_waited(self, time_s: float) -> np.ndarray:
+        """Since it was judged. Someone at a desk would otherwise keep the judge busy all day."""
+        timers = self._timers
+        wait_s = np.where(self._people, timers.dwell_s / 2, timers.wait_s)
+        return time_s - self._judged_at_s >= wait_s
+
     def _forget(self, cells: np.ndarray) -> None:
         self._found_at_s[cells], self._people[cells] = np.inf, False
 
@@ -90,7 +95,7 @@ class Tracker:
             return []
         time_s, timers, judged_s = frame.time_s, self._timers, self._judged_at_s
         stayed = cells.stayed & self._zones.watched & ~self._changes.cells
-        found, waited = self._found_at_s < np.inf, time_s - judged_s >= timers.wait_s
+        found, waited = self._found_at_s < np.inf, self._has_waited(time_s)
         due = judged_s < cells.since_s + timers.dwell_s - CLOCK_SLACK_S
         due |= found & _is_due(time_s, cells.since_s, judged_s)
         due &= stayed & (waited | ~self._people)

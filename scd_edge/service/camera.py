@@ -13,6 +13,7 @@ import numpy as np
 
 from scd_edge.detection.detector import Detector
 from scd_edge.errors import InputError, StoreError
+from scd_edge.io.cpu import usable_cores
 from scd_edge.io.images import size_of
 from scd_edge.io.sources import Frame, Source
 from scd_edge.io.sources.live import LiveSource
@@ -35,6 +36,8 @@ log = logging.getLogger(__name__)
 STALLED_AFTER_S = 60.0
 COMMAND_WAITS_FOR_START_S = 10.0
 ERASE_AGAIN_AFTER_S = 600.0
+# More at once would be no faster, and each takes memory that the models never give back.
+_analysing = threading.Semaphore(usable_cores() + 1)
 
 
 class Camera:
@@ -99,7 +102,8 @@ class Camera:
         try:
             with self._lock:
                 self._time_s = time_s = max(time_s, self._time_s)
-                report = self.monitor.update(frame, time_s)
+                with _analysing:
+                    report = self.monitor.update(frame, time_s)
                 self._recorder.record(time_s, report.events, frame)
                 self._publish()
         finally:

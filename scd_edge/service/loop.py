@@ -96,6 +96,7 @@ class Loop(threading.Thread):
                     if not misfits:
                         source.skip(f"{source.name} from {frame.time_s:.1f} s: {error}")
                     misfits = True
+                del frame  # the next may be seconds away, and this one is large
 
     def _wanted(self) -> Generator[tuple[Frame | Outage, bool], None, None]:
         """The frames to analyse or to save, and for each whether it is due to be analysed."""
@@ -111,6 +112,7 @@ class Loop(threading.Thread):
             is_due = frame.is_look if source.live and pace else sampler.take(frame.time_s)
             if is_due or not pace or pace.needs_more_for_clips:
                 yield frame, is_due
+            del frame
 
     def _analyse(self, frame: Frame | Outage) -> Report:
         camera, source = self.camera, self.camera.source

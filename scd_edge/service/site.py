@@ -12,6 +12,7 @@ from pathlib import Path
 from scd_edge.detection.detector import Detector
 from scd_edge.errors import InputError, ScdError, StoreError
 from scd_edge.inference.catalogue import state_folder
+from scd_edge.io.cpu import release_freed_memory
 from scd_edge.io.sources import Source, is_path
 from scd_edge.io.sources.live import LiveSource
 from scd_edge.service import systemd
@@ -27,6 +28,7 @@ from scd_edge.service.store.state import State
 log = logging.getLogger(__name__)
 
 STOP_WITHIN_S = 10.0
+RELEASE_MEMORY_EVERY_S = 10.0
 READERS_STOP_WITHIN_S = 0.5  # one whose camera is silent cannot be hurried
 
 
@@ -130,11 +132,15 @@ class Service(ExitStack):
             log.info("live page: %s", self._page_address)
         systemd.notify("READY=1")
         cameras = [loop.camera for loop in self.loops]
+        released_s = time.monotonic()
         while not (self._stop.is_set() or all(camera.failure for camera in cameras)):
             running = [loop for loop in self.loops if loop.is_alive()]
             if not (running or self._page_address):
                 break
             self._note_failures()
+            if time.monotonic() > released_s + RELEASE_MEMORY_EVERY_S:
+                released_s = time.monotonic()
+                release_freed_memory()
             if not any(camera.stalled for camera in cameras):
                 systemd.notify("WATCHDOG=1")
             if running:

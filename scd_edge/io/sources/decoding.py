@@ -143,6 +143,6 @@ class Decoder:
         bits, is_grey = form.components[0].bits, len(form.components) < 3
         is_ordinary = bits <= ORDINARY_BITS and not is_grey and self.codec.codec.lossy
         if bits <= 8 or is_ordinary:
-            return self._reformatter.reformat(picture, format="rgb24").to_ndarray()
+            return self._reformatter.reformat(picture, format="rgb24", threads=1).to_ndarray()
         wide = self._reformatter.reformat(picture, format="gray16le" if is_grey else "rgb48le")
         return np.right_shift(wide.to_ndarray(), max(0, 16 - bits))

@@ -87,7 +87,9 @@ class LiveSource(Source):
     def frames(self) -> Iterator[Frame | Outage]:
         self._reader.start()
         seen_s = told_s = time.monotonic()
-        patience_s = READ_TIMEOUT_S + max(self.schedule.pace.busy_skip_s, 1 / (self.snapshot_fps or self.fps))
+        patience_s = READ_TIMEOUT_S + max(
+            self.schedule.pace.busy_skip_s, 1 / (self.snapshot_fps or self.fps)
+        )
         while True:
             with self._arrival:
                 self._arrival.wait_for(lambda: self._newest or self._closed.is_set(), timeout=1)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 LOOKS_IN_A_DWELL, LONGEST_LOOK_S = 15, 2.0
 # Key frames this far apart, in looks, do as the looks. 60 frames at 29.97 a second are over 2 s.
@@ -20,27 +21,27 @@ class Pace:
     fps: float  # the most
     clip_fps: float = 0
 
-    @property
+    @cached_property
     def look_fps(self) -> float:
         """A whole share of `fps`, so that each look is a frame that `fps` would take too."""
         wanted_s = min(self.dwell_s / LOOKS_IN_A_DWELL, LONGEST_LOOK_S)
         return self.fps / max(1, turn_of(wanted_s, self.fps))
 
-    @property
+    @cached_property
     def needs_more_for_clips(self) -> bool:
         return self.look_fps < min(self.clip_fps, self.fps)
 
-    @property
+    @cached_property
     def busy_skip_s(self) -> float:
         """How long a stretch between key frames may go unseen, whatever moves in it."""
         return KEY_FRAME_SLACK / self.look_fps
 
-    @property
+    @cached_property
     def calm_skip_s(self) -> float:
         """And if nothing moved before it. What comes meanwhile is noticed this much later."""
         return max(self.busy_skip_s, min(self.dwell_s / 4, LONGEST_LIVE_SKIP_S))
 
-    @property
+    @cached_property
     def still_skip_s(self) -> float:
         """And if it is known to end as it began, as only a recording's can be."""
         return max(self.busy_skip_s, min(self.dwell_s / 2, LONGEST_RECORDED_SKIP_S))

@@ -55,9 +55,7 @@ class Skimmer:
         if length_s <= pace.busy_skip_s:
             return Skipped(first, held, length_s, is_still=False)
         last = self._picture_of(following)
-        if last is None or (last.width, last.height) != (first.width, first.height):
-            return None
-        if has_moved(self._thumbnail(first), self._thumbnail(last)):
+        if last is None or has_moved(self._thumbnail(first), self._thumbnail(last)):
             return None
         return Skipped(first, held, length_s, is_still=True)
 

@@ -5,11 +5,10 @@ from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from scd_edge.detection.regions import Box
-from scd_edge.io.images import resize
+from scd_edge.io.motion import has_moved, thumbnail
 from scd_edge.io.sources.base import Frame, Reel
 from scd_edge.monitor.packing import from_jpeg, to_jpeg
 from scd_edge.monitor.sampling import Sampler
@@ -19,10 +18,9 @@ MAX_BYTES = 1_500_000
 FPS, QUALITY = 2.5, 60
 BEFORE_S, AFTER_S = 8.0, 4.0
 LENGTH_S = BEFORE_S + AFTER_S
-# Most of what has stopped moving moves on in this time, and its reels need never be decoded.
-REELS_KEPT_S = 2 * LENGTH_S
+# A change is pending some seconds after it came, and its reels must still be there.
+REELS_KEPT_S, MOST_REELS_S = 16.0, 60.0
 LONGEST_PAUSE_S = 1.0  # in a clip, where nothing moved
-THUMBNAIL_WH, MOVED_LEVELS = (84, 48), 10
 SAME_BOX_WITHIN = 0.05
 
 
@@ -53,7 +51,7 @@ class Footage:
 
     An event is announced a dwell after it began, and that may be hours. So the frames from around
     the start of each change that still waits are the last to go. Reels are decoded into
-    frames only for such a change, or for a clip.
+    frames only for a clip, or when too many are needed.
     """
 
     def __init__(self, picture_of: Callable[[Frame], np.ndarray]) -> None:
@@ -81,10 +79,9 @@ class Footage:
             return
         self._follow(time_s, pending)
         self._keep(time_s, picture)
-        while self._reels and self._reels[0].end_s < time_s - REELS_KEPT_S:
-            reel = self._reels.pop(0)
-            if any(_is_in(reel.start_s, reel.end_s, w.clip_start_s) for w in self._waiting):
-                self._develop(reel)
+        self._reels = [reel for reel in self._reels if self._is_needed(reel, time_s)]
+        while sum(reel.end_s - reel.start_s for reel in self._reels) > MOST_REELS_S:
+            self._develop(self._reels.pop(0))
         while self.size > MAX_BYTES and len(self._shots) > 2:
             del self._shots[self._least_needed(time_s)]
 
@@ -96,6 +93,13 @@ class Footage:
         shots = [shot for shot in self._shots if shot.is_in(start_s)]
         return to_clip(_played(shots)) if len(shots) > 1 else None
 
+    def _is_needed(self, reel: Reel, time_s: float) -> bool:
+        if (last := self._shots[-1]).time_s <= reel.start_s and reel.end_s <= last.until_s:
+            return False  # whoever passed has left nothing
+        return reel.end_s >= time_s - REELS_KEPT_S or any(
+            _is_in(reel.start_s, reel.end_s + 1, each.clip_start_s) for each in self._waiting
+        )
+
     def _develop(self, reel: Reel) -> None:
         sampler = Sampler(FPS)
         for frame in reel.frames():
@@ -104,12 +108,12 @@ class Footage:
 
     def _keep(self, time_s: float, picture: np.ndarray) -> None:
         index = bisect(self._shots, time_s, key=lambda shot: shot.time_s)
-        small = resize(picture, THUMBNAIL_WH)
+        small = thumbnail(picture)
         if index:
             last = self._shots[index - 1]
             if not self._thumbnail or self._thumbnail[0] is not last:
-                self._thumbnail = last, resize(from_jpeg(last.jpeg), THUMBNAIL_WH)
-            if cv2.norm(small, self._thumbnail[1], cv2.NORM_INF) <= MOVED_LEVELS:
+                self._thumbnail = last, thumbnail(from_jpeg(last.jpeg))
+            if not has_moved(small, self._thumbnail[1]):
                 last.until_s = max(last.until_s, time_s)
                 return
         self._shots.insert(index, shot := _Shot(time_s, time_s, to_jpeg(picture, QUALITY)))

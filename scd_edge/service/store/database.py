@@ -174,6 +174,7 @@ class Database:
         )
         self._sql.execute("PRAGMA foreign_keys = ON")
         self._sql.execute("PRAGMA secure_delete = ON")
+        self._sql.execute("PRAGMA cache_size = -256")  # kB. The system caches the file too.
 
     def _recover(self) -> None:
         assert self.folder
