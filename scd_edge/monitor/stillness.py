@@ -28,16 +28,20 @@ class Stillness:
     ) -> None:
         """A look that another one hides for longer than `patience_s` is forgotten."""
         self._same_look, self._patience_s = same_look, patience_s
-        self._codes = np.zeros((LOOKS_KEPT, *codes_shape), np.uint8)
-        shape = self._codes.shape[:-1]
-        self._in_use = np.zeros(shape, bool)
-        self._began_at_s, self._seen_s, self._hidden_s = np.zeros((3, *shape))
+        self._shape = LOOKS_KEPT, *codes_shape
+        self._in_use = np.zeros(self._shape[:-1], bool)
         self._updated_at_s = np.inf
+        self._let_go()
 
     def update(self, time_s: float, codes: np.ndarray, watched: np.ndarray) -> Held:
         """Cells that are not `watched` count as hidden, and are held for no time."""
         passed_s, self._updated_at_s = max(0, time_s - self._updated_at_s), time_s
         held = Held(np.full(watched.shape, float(time_s)), np.zeros(watched.shape))
+        if not (watched.any() or self._in_use.any()):
+            return held
+        self._codes, self._began_at_s, self._seen_s, self._hidden_s = (
+            np.require(array, requirements="W") for array in self._arrays
+        )
         y, x = np.nonzero(watched)
         in_use, looks = self._in_use[:, y, x], codes[y, x]
         distances = np.where(in_use, differing_share(self._codes[:, y, x], looks), 1)
@@ -62,8 +66,21 @@ class Stillness:
 
     def forget(self, cells: np.ndarray) -> None:
         self._in_use &= ~cells
+        if not self._in_use.any():
+            self._let_go()
 
     def tidy(self) -> None:
         """Zero what is forgotten, so that the rest packs small."""
-        for array in (self._codes, self._began_at_s, self._seen_s, self._hidden_s):
-            array[~self._in_use] = 0
+        for array in self._arrays:
+            if array.flags.writeable:
+                array[~self._in_use] = 0
+
+    @property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return self._codes, self._began_at_s, self._seen_s, self._hidden_s
+
+    def _let_go(self) -> None:
+        """Most of the time there is nothing to remember, and these zeros take no memory."""
+        self._codes: np.ndarray = np.broadcast_to(np.uint8(0), self._shape)
+        self._began_at_s: np.ndarray = np.broadcast_to(0.0, self._shape[:-1])
+        self._seen_s = self._hidden_s = self._began_at_s

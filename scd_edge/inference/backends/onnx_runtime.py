@@ -61,8 +61,10 @@ def session_options(threads: int) -> Any:
     return options
 
 
-def open_session(graph: bytes, threads: int) -> Any:
-    return import_onnxruntime().InferenceSession(graph, session_options(threads), [CPU])
+def open_session(graph: bytes, threads: int, runs_seldom: bool = False) -> Any:
+    options = session_options(threads)
+    options.enable_cpu_mem_arena = not runs_seldom  # an arena never shrinks
+    return import_onnxruntime().InferenceSession(graph, options, [CPU])
 
 
 class Sessions(Backend):
@@ -91,5 +93,8 @@ class OnnxRuntimeBackend(Sessions):
         self.bundle, self.target, self.precision = bundle, target, bundle.precision(target)
         spec = bundle.manifest.model
         threads = threads or threads_for(spec)
-        graphs = {part: bundle.graph(target, part) for part in parts_of(spec)}
-        super().__init__(spec, {part: open_session(g, threads) for part, g in graphs.items()})
+        sessions = {
+            part: open_session(bundle.graph(target, part), threads, bool(spec.confidence))
+            for part in parts_of(spec)
+        }
+        super().__init__(spec, sessions)

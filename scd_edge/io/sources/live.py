@@ -88,7 +88,7 @@ class LiveSource(Source):
         self._reader.start()
         seen_s = told_s = time.monotonic()
         patience_s = READ_TIMEOUT_S + max(
-            self.schedule.pace.busy_skip_s, 1 / (self.snapshot_fps or self.fps)
+            self.schedule.pace.calm_skip_s, 1 / (self.snapshot_fps or self.fps)
         )
         while True:
             with self._arrival:

@@ -34,7 +34,7 @@ class Pace:
     @cached_property
     def busy_skip_s(self) -> float:
         """How long a stretch between key frames may go unseen, whatever moves in it."""
-        return KEY_FRAME_SLACK / self.look_fps
+        return min(KEY_FRAME_SLACK / self.look_fps, self.dwell_s / 2)
 
     @cached_property
     def calm_skip_s(self) -> float:
@@ -52,7 +52,7 @@ class Schedule:
 
     def __init__(self, fps: float) -> None:
         self.pace = Pace(0, fps)
-        self.is_calm = False
+        self.is_calm = self._is_key_due = False
         self._looked_s = self._filmed_s = self._key_s = -math.inf
         self._key_gap_s = self._asked_s = math.inf
 
@@ -62,8 +62,7 @@ class Schedule:
     def note_key_frame(self, now_s: float) -> None:
         self._key_gap_s, self._key_s = now_s - self._key_s, now_s
         is_last_chance = now_s + self._key_gap_s > self._looked_s + self._skip_s
-        if is_last_chance and self.waits_for_key_frames(now_s):
-            self.look_by(now_s)
+        self._is_key_due |= is_last_chance and self.waits_for_key_frames(now_s)
 
     def tapes(self, now_s: float) -> bool:
         """Whether clips are to come from packets. A long stretch would be slow to play back."""
@@ -82,7 +81,7 @@ class Schedule:
         return self.pace.calm_skip_s if self.is_calm else self.pace.busy_skip_s
 
     def is_look_due(self, now_s: float) -> bool:
-        if now_s >= self._asked_s:
+        if self._is_key_due or now_s >= self._asked_s:
             return _is_new_turn(now_s, self._looked_s, self.pace.fps)
         is_next = _is_new_turn(now_s, self._looked_s, self.pace.look_fps)
         return is_next and not self.waits_for_key_frames(now_s)
@@ -94,7 +93,7 @@ class Schedule:
     def note_picture(self, now_s: float, is_look: bool) -> None:
         self._filmed_s = now_s
         if is_look:
-            self._looked_s = now_s
+            self._looked_s, self._is_key_due = now_s, False
             self._asked_s = math.inf if self._asked_s <= now_s else self._asked_s
 
 

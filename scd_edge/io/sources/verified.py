@@ -65,8 +65,8 @@ class VerifiedDecoder:
         if len(self._waiting) < MAX_WAITING_PACKETS:
             if self._hardware:
                 return self._newest_pixels
-            if may_wait and packet.size and not packet.is_corrupt:
-                return self._software_pixels
+            if may_wait and not packet.is_corrupt:
+                return self._software_pixels if packet.size else None
         picture = self._catch_up()
         return self._software.loader(picture) if picture else None
 

@@ -19,7 +19,7 @@ FPS, QUALITY = 2.5, 60
 BEFORE_S, AFTER_S = 8.0, 4.0
 LENGTH_S = BEFORE_S + AFTER_S
 # A change is pending some seconds after it came, and its reels must still be there.
-REELS_KEPT_S, MOST_REELS_S = 16.0, 60.0
+REELS_KEPT_S, MOST_REELS_S = 16.0, 48.0
 LONGEST_PAUSE_S = 1.0  # in a clip, where nothing moved
 SAME_BOX_WITHIN = 0.05
 
