@@ -118,7 +118,8 @@ def site(folder, minutes):
     stories = mixed(16, 48)
     with Rig(folder, stories) as rig:
         run, alone = rig.watch(range(64)), {n: rig.watch([n]) for n in (0, 2)}
-        run.until(lambda: all(each["status"] == "clear" for each in run.cameras().values()))
+        while any(each["status"] != "clear" for each in run.cameras().values()):
+            time.sleep(1)
         print(f"all are clear after {time.time() - rig.started - 2:.1f} s")
         process = psutil.Process(run.process.pid)
         print("minute  cores    MB  threads  files")

@@ -12,12 +12,12 @@ from pathlib import Path
 from scd_edge.detection.detector import Detector
 from scd_edge.errors import InputError, ScdError, StoreError
 from scd_edge.inference.catalogue import state_folder
-from scd_edge.io.cpu import release_freed_memory
 from scd_edge.io.sources import Source, is_path
 from scd_edge.io.sources.live import LiveSource
 from scd_edge.service import systemd
 from scd_edge.service.camera import Camera
 from scd_edge.service.config import CameraSettings, Site
+from scd_edge.service.heap import Heap
 from scd_edge.service.loop import Loop
 from scd_edge.service.receivers.delivery import Dispatcher, Receiver
 from scd_edge.service.receivers.stdout import Printer
@@ -28,7 +28,6 @@ from scd_edge.service.store.state import State
 log = logging.getLogger(__name__)
 
 STOP_WITHIN_S = 10.0
-RELEASE_MEMORY_EVERY_S = 10.0
 READERS_STOP_WITHIN_S = 0.5  # one whose camera is silent cannot be hurried
 
 
@@ -74,7 +73,7 @@ class Service(ExitStack):
 
     def __init__(self, site: Site, stop: threading.Event) -> None:
         super().__init__()
-        self._site, self._stop = site, stop
+        self._site, self._stop, self._heap = site, stop, Heap()
         self.loops: list[Loop] = []
         self._failed: set[str] = set()
         self._databases: list[Database] = []
@@ -132,15 +131,12 @@ class Service(ExitStack):
             log.info("live page: %s", self._page_address)
         systemd.notify("READY=1")
         cameras = [loop.camera for loop in self.loops]
-        released_s = time.monotonic()
         while not (self._stop.is_set() or all(camera.failure for camera in cameras)):
             running = [loop for loop in self.loops if loop.is_alive()]
             if not (running or self._page_address):
                 break
             self._note_failures()
-            if time.monotonic() > released_s + RELEASE_MEMORY_EVERY_S:
-                released_s = time.monotonic()
-                release_freed_memory()
+            self._heap.trim_when_due()
             if not any(camera.stalled for camera in cameras):
                 systemd.notify("WATCHDOG=1")
             if running:
