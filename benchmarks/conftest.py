@@ -31,8 +31,17 @@ AT_LEAST = [
 AT_MOST = [
     (FRAME("onnxruntime"), "test_mog2", 2),
     (FRAME("openvino"), "test_mog2", 1.5),
-    *((f"test_run[{clip}]", f"test_decode[{clip}]", 1.25) for clip in ("1080p", "sliced")),
-    *((f"test_compare_folders[{form}]", "test_pillow", 1) for form in ("lines", "masks")),
+    ("test_monitor_update_still", "test_mog2", 0.2),
+    *(
+        (f"test_run[{clip}-{dwell}]", f"test_decode[{clip}]", target)
+        for clip in ("1080p", "sliced")
+        for dwell, target in ((30, 0.6), (3, 1.25))
+    ),
+    *(
+        (f"test_compare_folders[{form}-{options}]", "test_pillow", target)
+        for form in ("lines", "masks")
+        for options, target in (("", 6), ("--imgsz 512", 1))
+    ),
     ("test_help", "test_imports", 2),
     ("test_compare_small_pair", "test_imports", 2.5),
 ]

@@ -32,24 +32,30 @@ def save_photo_pairs(folder, size, count):
 
 
 def save_clip(path, size, length_s, slices=1, fps=30, bits_per_pixel=0.1):
-    """H.264 with B-frames. Ten seconds of the demo, in which the box is left, are repeated."""
+    """H.264 with B-frames: ten seconds in which the box is left, then ten of a walker, repeated."""
     scene, rng = DemoScene(), np.random.default_rng(0)
     detail = grain(size, rng)
     details = [detail + rng.integers(-4, 5, detail.shape, np.int16) for _ in range(7)]
-    once = path.with_stem("once")
-    with av.open(str(once), "w") as container:
-        stream = container.add_stream("h264", fps, options={"preset": "superfast", "g": "60"})
-        codec = stream.codec_context
-        codec.width, codec.height = size
-        codec.thread_type, codec.thread_count = ("SLICE", slices) if slices > 1 else ("FRAME", 0)
-        codec.bit_rate = int(bits_per_pixel * fps * size[0] * size[1])
-        for index in range(10 * fps):
-            picture = photographed(scene.draw(2 + index / fps), details[index % 7])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
-        container.mux(stream.encode(None))
+
+    def ten_seconds(start_s):
+        with av.open(name := str(path.with_stem(f"from{start_s}")), "w") as container:
+            stream = container.add_stream("h264", fps, options={"preset": "superfast", "g": "60"})
+            codec = stream.codec_context
+            codec.width, codec.height = size
+            codec.thread_type, codec.thread_count = (
+                ("SLICE", slices) if slices > 1 else ("FRAME", 0)
+            )
+            codec.bit_rate = int(bits_per_pixel * fps * size[0] * size[1])
+            for index in range(10 * fps):
+                picture = photographed(scene.draw(start_s + index / fps), details[index % 7])
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+            container.mux(stream.encode(None))
+        return name
+
+    parts = [ten_seconds(2)] + ([ten_seconds(16)] * (length_s // 10 - 1) if length_s > 10 else [])
     with av.open(str(path), "w") as container:
-        for repeat in range(length_s // 10):
-            with av.open(str(once)) as part:
+        for repeat, name in enumerate(parts):
+            with av.open(name) as part:
                 video = part.streams.video[0]
                 if not repeat:
                     stream = container.add_stream_from_template(video)

@@ -18,8 +18,8 @@ import psutil
 
 from scd_edge.io.images import read_rgb, resize, size_of, working_size
 from scd_edge.io.sources.demo import DemoScene
+from scd_edge.monitor.jpeg import to_jpeg
 from scd_edge.monitor.models import open_detector
-from scd_edge.monitor.packing import to_jpeg
 from scd_edge.service.camera import Camera
 from scd_edge.service.config import CameraSettings, Retention
 from scd_edge.service.store.database import Database

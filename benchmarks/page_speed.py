@@ -20,8 +20,8 @@ from playwright.sync_api import sync_playwright
 
 from scd_edge.io.sources.demo import DemoScene
 from scd_edge.monitor import ChangeEvent
+from scd_edge.monitor.jpeg import to_jpeg
 from scd_edge.monitor.models import open_detector
-from scd_edge.monitor.packing import to_jpeg
 from scd_edge.service.camera import Camera
 from scd_edge.service.config import CameraSettings, Retention, Site
 from scd_edge.service.store.database import Database

@@ -16,16 +16,17 @@ def table(medians):
         if all(cells := [_cell(medians, bits, count, *column) for column in columns])
     ]
     head = " | ".join(f"queries: {queries}, threads: {threads}" for queries, threads in columns)
-    title = f"faiss's time over ours, and over ours on AVX2 (target at least {TARGET})"
+    title = f"faiss's time over ours, and with both on AVX2 (target at least {TARGET})"
     return rows and [title, f"| Bits | Codes | {head} |", "|---" * 6 + "|", *rows, ""]
 
 
 def _cell(medians, bits, count, queries, threads):
     name = f"test_search[{bits}-{count}-{queries}-{threads}-{{}}]".format
-    peer, ours, avx2 = (medians.get(name(method)) for method in ("faiss", "best", "avx2"))
+    methods = "faiss", "best", "faiss_avx2", "avx2"
+    peer, ours, peer_avx2, avx2 = (medians.get(name(method)) for method in methods)
     if not (peer and ours):
         return None
-    text = f"{peer / ours:.1f}" + (f" ({peer / avx2:.1f})" if avx2 else "")
+    text = f"{peer / ours:.1f}" + (f" ({peer_avx2 / avx2:.1f})" if peer_avx2 and avx2 else "")
     if peer / ours >= TARGET:
         return text
     # Few codes are read sooner by one thread than by two.

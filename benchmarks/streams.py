@@ -21,7 +21,7 @@ class Story:
     event_at_s: float | None = None  # in the story
 
 
-# Each begins with an empty view. A thing is left or taken, and that is undone as it plays backwards.
+# Each begins with an empty view. A thing is left or taken, which playing backwards undoes.
 HALL = Story("hall", (0, 0.3) * 25 + (0, 2.9, 0) + (11.5, 6.4) * 5 + (0, 1.3) * 12 + (0,), 25.8)
 BOTTLE = Story("bottles", (0, 4.3) * 2 + (0,) + (11.8, 7) * 5 + (0, 6.2) * 3 + (0,), 24)
 BUSY = HALL, Story("visitors", (0, 4.3) * 2 + (0, 60, 0)), BOTTLE, Story("car-park", (0, 60, 0))

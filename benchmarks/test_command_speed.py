@@ -93,6 +93,7 @@ def test_decode(benchmark, clip):
     assert int(timed(benchmark, "1080p video", 3, "python", "-c", DECODE, clip)) == 30 * CLIP_S
 
 
-def test_run(benchmark, clip):
-    printed = timed(benchmark, "1080p video", 3, "scd-run", "--camera", clip, "--dwell", "3")
+@pytest.mark.parametrize("dwell", ["30", "3"])
+def test_run(benchmark, clip, dwell):
+    printed = timed(benchmark, "1080p video", 3, "scd-run", "--camera", clip, "--dwell", dwell)
     assert '"type": "new"' in printed

@@ -4,6 +4,7 @@ from itertools import count, cycle
 
 import available
 import cv2
+import numpy as np
 import pytest
 
 from scd_edge import Detector, Monitor
@@ -46,6 +47,16 @@ def test_monitor_update(benchmark, frames):
     for frame in [frames[0]] * 12 + frames[1:]:
         monitor.update(frame, next(times))
     assert benchmark(lambda: monitor.update(next(upcoming), next(times))).status == "changed"
+
+
+def test_monitor_update_still(benchmark, frames):
+    """Each frame has new noise, and is late enough to be analysed."""
+    rng, monitor = np.random.default_rng(0), Monitor(detector=Detector(backend=BACKENDS[0]))
+    noisy = [cv2.add(frames[0], rng.integers(0, 7, frames[0].shape, np.uint8)) for _ in range(7)]
+    times, upcoming = count(step=0.25), cycle(noisy)
+    for _ in range(20):
+        monitor.update(next(upcoming), next(times))
+    assert benchmark(lambda: monitor.update(next(upcoming), next(times))).status == "clear"
 
 
 def test_compare_unchanged_with_verifier(benchmark, frames):

@@ -13,7 +13,8 @@ from search_grid import BITS, COUNTS, QUERIES, THREADS
 from scd_edge import hamming
 
 K = 10
-METHODS = ["faiss", "best", *({"avx2"} & set(hamming.kernels()[:-1]))]
+# Where the CPU has more than AVX2, both are also held to that, as most small x86 boxes are.
+METHODS = ["faiss", "best", *(["faiss_avx2", "avx2"] if "avx2" in hamming.kernels()[:-1] else [])]
 CASE_S, SETTLE_S = 0.05, 0.02
 
 
@@ -39,8 +40,9 @@ def timed(benchmark, work):
 
 @pytest.fixture(autouse=True)
 def restored():
-    threads = faiss.omp_get_max_threads()
+    threads, level = faiss.omp_get_max_threads(), faiss.SIMDConfig.get_level()
     yield
+    faiss.SIMDConfig.set_level(level)
     faiss.omp_set_num_threads(threads)
     hamming.use_kernel(hamming.kernels()[-1])
 
@@ -55,8 +57,10 @@ def test_search(benchmark, bits, count, queries, threads, method):
     faiss.omp_set_num_threads(threads)
     if method == "avx2":
         hamming.use_kernel(method)
+    if method == "faiss_avx2":
+        faiss.SIMDConfig.set_level(faiss.SIMDLevel_AVX2)
     ours = partial(hamming.search, codes, asked, K, threads)
-    distances, _ = timed(benchmark, partial(index.search, asked, K) if method == "faiss" else ours)
+    distances, _ = timed(benchmark, partial(index.search, asked, K) if "faiss" in method else ours)
     if queries not in answers:
         answers[queries] = index.search(asked, K)[0]
     np.testing.assert_array_equal(distances, answers[queries])

@@ -16,13 +16,16 @@ struct Avx2 {
                                       _mm256_loadu_si256(reinterpret_cast<const Vec*>(b)));
     const Vec table =
         _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+    // With 4 + count for one half and 4 - count for the other, their difference is the sum.
+    const Vec four = _mm256_set1_epi8(4);
+    const Vec plus = _mm256_add_epi8(four, table), minus = _mm256_sub_epi8(four, table);
     const Vec nibble = _mm256_set1_epi8(0x0f);
-    const Vec low = _mm256_shuffle_epi8(table, _mm256_and_si256(bits, nibble));
-    const Vec high = _mm256_shuffle_epi8(table, _mm256_and_si256(_mm256_srli_epi16(bits, 4), nibble));
-    return _mm256_sad_epu8(_mm256_add_epi8(low, high), _mm256_setzero_si256());
+    const Vec low = _mm256_shuffle_epi8(plus, _mm256_and_si256(bits, nibble));
+    const Vec high = _mm256_shuffle_epi8(minus, _mm256_and_si256(_mm256_srli_epi16(bits, 4), nibble));
+    return _mm256_sad_epu8(low, high);
   }
   static Vec add_pairs(Vec x, Vec y) {
-    const Vec interleaved = add(_mm256_unpacklo_epi64(x, y), _mm256_unpackhi_epi64(x, y));
+    const Vec interleaved = add(_mm256_blend_epi32(x, y, 0xcc), _mm256_alignr_epi8(y, x, 8));
     return _mm256_permute4x64_epi64(interleaved, _MM_SHUFFLE(3, 1, 2, 0));
   }
   static Vec fill(int32_t value) { return _mm256_set1_epi64x(value); }

@@ -13,7 +13,7 @@ from servers import Client, Yard
 
 from scd_edge.io.sources.demo import DemoScene
 from scd_edge.monitor import ChangeEvent
-from scd_edge.monitor.packing import to_jpeg
+from scd_edge.monitor.jpeg import to_jpeg
 from scd_edge.service.camera import Camera
 from scd_edge.service.config import CameraSettings, Retention, Site
 from scd_edge.service.store.database import Database

@@ -15,7 +15,7 @@ from media import BOX_WINDOW, clip_frames
 from servers import Ntfy, Publisher, Yard, free_port, mediamtx
 from time_lapse import STATE, Recording, stored
 
-from scd_edge.monitor.packing import from_jpeg
+from scd_edge.monitor.jpeg import from_jpeg
 from scd_edge.service.pictures import footage
 from scd_edge.service.wording import sentence
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from servers import Run, free_port, program, write_site
 
-from scd_edge.monitor.packing import from_jpeg
+from scd_edge.monitor.jpeg import from_jpeg
 
 pytestmark = pytest.mark.slow
 

@@ -185,20 +185,22 @@ def test_a_look_that_is_asked_for_catches_up(stream, pan, options, gap_s):
 
 
 @pytest.mark.slow
-def test_a_camera_is_seen_more_often_while_its_picture_is_fetched(start, tmp_path):
+def test_a_camera_is_seen_more_often_while_it_fills_the_page(start, page, tmp_path):
     server = mediamtx(tmp_path)
     publisher = Publisher(server.port, Yard())
     try:
         run = start("--camera", f"yard=rtsp://127.0.0.1:{server.port}/yard", "--listen", 0)
         run.shows("clear").watch_for(1)
 
-        def packets_for_a_look(ask):
+        def packets_for_a_look():
             received, frames = run.metric("frames_received_total"), run.cameras()["yard"]["frames"]
-            run.until(lambda: ask() and run.cameras()["yard"]["frames"] >= frames + 2)
+            run.until(lambda: run.cameras()["yard"]["frames"] >= frames + 2)
             return (run.metric("frames_received_total") - received) / 2
 
-        assert packets_for_a_look(lambda: True) > 30
-        assert packets_for_a_look(lambda: run.request("api/cameras/yard/frame.jpg")) < 10
+        assert packets_for_a_look() > 30
+        page.goto(run.page)
+        run.watch_for(2)
+        assert packets_for_a_look() < 15
     finally:
         publisher.stop()
         server.stop()

@@ -11,7 +11,8 @@ import numpy as np
 from media import clip_frames, drawn_place
 from time_lapse import STATE, STORE, Recording, ask, outcomes, stored
 
-from scd_edge.monitor.packing import from_jpeg, to_jpeg, unpack_background
+from scd_edge.monitor.jpeg import from_jpeg, to_jpeg
+from scd_edge.monitor.packing import unpack_background
 from scd_edge.monitor.settings import Areas
 from scd_edge.service.pictures.clips import redacted_clip, to_clip
 

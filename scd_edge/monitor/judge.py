@@ -7,9 +7,7 @@ import cv2
 import numpy as np
 
 from scd_edge.detection.detector import Detector
-from scd_edge.detection.regions import (
-    Description,
-)
+from scd_edge.detection.regions import Description
 from scd_edge.io.images import resize, size_of, working_size
 from scd_edge.monitor.cells import cell_maxima, grown
 from scd_edge.monitor.references import Look

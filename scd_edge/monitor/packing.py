@@ -5,25 +5,14 @@ from collections.abc import Iterable
 from dataclasses import astuple
 from typing import Any
 
-import cv2
 import numpy as np
 
 from scd_edge.errors import InputError
 from scd_edge.io.depth import Levels
 from scd_edge.io.images import encoded
 from scd_edge.monitor.cells import resampled
+from scd_edge.monitor.jpeg import REFERENCE_QUALITY, decoded, from_jpeg, to_jpeg
 from scd_edge.monitor.references import Background, Look
-
-# A reference is encoded again from its picture, which must lose next to nothing.
-REFERENCE_QUALITY = 95
-
-
-def to_jpeg(rgb: np.ndarray, quality: int = 80) -> bytes:
-    return encoded(rgb, ".jpg", quality)
-
-
-def from_jpeg(content: bytes) -> np.ndarray:
-    return cv2.cvtColor(_decoded(content, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
 
 
 def pack_cells(cells: np.ndarray) -> bytes | None:
@@ -33,7 +22,7 @@ def pack_cells(cells: np.ndarray) -> bytes | None:
 
 def unpack_cells(content: bytes | None, shape: tuple[int, ...] | None = None) -> np.ndarray:
     """On a grid of this shape, whichever they were stored on."""
-    cells = np.zeros((1, 1), bool) if content is None else _decoded(content) > 0
+    cells = np.zeros((1, 1), bool) if content is None else decoded(content) > 0
     return resampled(cells, shape or cells.shape)
 
 
@@ -101,10 +90,3 @@ def pack_picture(rgb: np.ndarray) -> np.ndarray:
 
 def unpack_picture(packed: np.ndarray) -> np.ndarray:
     return from_jpeg(packed.tobytes())
-
-
-def _decoded(content: bytes, mode: int = cv2.IMREAD_GRAYSCALE) -> np.ndarray:
-    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), mode) if content else None
-    if pixels is None:
-        raise InputError("a stored picture is damaged; it cannot be shown")
-    return pixels

@@ -22,6 +22,10 @@ class Stillness:
     """Each cell remembers a few looks, so one that is hidden for a moment keeps its age."""
 
     SAVED = ("_codes", "_in_use", "_began_at_s", "_seen_s", "_hidden_s", "_updated_at_s")
+    _codes: np.ndarray
+    _began_at_s: np.ndarray
+    _seen_s: np.ndarray
+    _hidden_s: np.ndarray
 
     def __init__(
         self, codes_shape: tuple[int, ...], same_look: float, patience_s: float | np.ndarray
@@ -81,6 +85,6 @@ class Stillness:
 
     def _let_go(self) -> None:
         """Most of the time there is nothing to remember, and these zeros take no memory."""
-        self._codes: np.ndarray = np.broadcast_to(np.uint8(0), self._shape)
-        self._began_at_s: np.ndarray = np.broadcast_to(0.0, self._shape[:-1])
+        self._codes = np.broadcast_to(np.uint8(0), self._shape)
+        self._began_at_s = np.broadcast_to(0.0, self._shape[:-1])
         self._seen_s = self._hidden_s = self._began_at_s

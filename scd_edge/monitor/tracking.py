@@ -64,12 +64,12 @@ class Tracker:
                 outcome.events.append(self._changes.end(change, "restored"))
                 self._judged_at_s[grown(change.cells, 2)] = -np.inf
                 self._forget(change.cells)
-        if (left := (self._found_at_s < np.inf) & frame.cells.calm).any():
+        left = (self._found_at_s < np.inf) & frame.cells.calm
+        if left.any() and self._has_waited(frame.time_s)[left].all():
             # Someone has stepped away, and may have left a bag.
-            if self._has_waited(frame.time_s)[left].all():
-                near = grown(left, 3)
-                self._judged_at_s[near], self._people[near] = -np.inf, False
-                self._forget(left)
+            near = grown(left, 3)
+            self._judged_at_s[near], self._people[near] = -np.inf, False
+            self._forget(left)
         for cells in self._candidates(frame):
             self._examine(frame, cells, outcome)
         outcome.events += self._changes.news()

@@ -19,7 +19,7 @@ from scd_edge.io.sources import Frame, Source
 from scd_edge.io.sources.live import LiveSource
 from scd_edge.io.sources.pace import Pace
 from scd_edge.monitor import Monitor, Report
-from scd_edge.monitor.packing import from_jpeg
+from scd_edge.monitor.jpeg import from_jpeg
 from scd_edge.monitor.settings import Areas, MonitorSettings
 from scd_edge.service.config import CameraSettings, Retention
 from scd_edge.service.pictures import footage

@@ -9,7 +9,8 @@ from itertools import product
 
 from scd_edge.errors import InputError
 from scd_edge.monitor.areas import redacted, redacted_background, redacted_cells
-from scd_edge.monitor.packing import from_jpeg, pack_background, to_jpeg, unpack_background
+from scd_edge.monitor.jpeg import from_jpeg, to_jpeg
+from scd_edge.monitor.packing import pack_background, unpack_background
 from scd_edge.monitor.settings import Areas
 from scd_edge.service.pictures.clips import redacted_clip
 from scd_edge.service.store.moments import Moments

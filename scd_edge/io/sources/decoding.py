@@ -61,6 +61,7 @@ class Decoder:
         self.codec = codec = video.codec_context if isinstance(video, av.VideoStream) else video
         self._on_damage, self._on_too_large = on_damage, on_too_large
         self._is_smeared = self._awaits_key_packet = False
+        self._time_base: Any = Fraction(1)
         self._rotation = 0  # a twin's pictures, or the hardware's, do not state it
         self._reformatter = VideoReformatter()  # setting one up costs more than a frame
         # A container can overrule the codec's pixel shape, which otherwise may change on the way.
@@ -92,15 +93,16 @@ class Decoder:
 
         return twin
 
-    def drain(self, time_base: Fraction | None) -> list[av.VideoFrame]:
+    def drain(self) -> list[av.VideoFrame]:
         """The pictures that it still holds. It must go on from a key frame."""
         end = av.Packet()
-        end.time_base = time_base  # PyAV dates pictures by the packet that brings them out
+        end.time_base = self._time_base  # PyAV dates pictures by the packet that brings them out
         pictures = self.clean_pictures(end)
         self.codec.flush_buffers()
         return pictures
 
     def clean_pictures(self, packet: av.Packet) -> list[av.VideoFrame]:
+        self._time_base = packet.time_base or self._time_base
         # A key frame still in the decoder comes from before a broken packet, and mends nothing.
         self._awaits_key_packet = packet.is_corrupt or (
             self._awaits_key_packet and not packet.is_keyframe

@@ -66,7 +66,7 @@ class Skimmer:
     def _picture_of(self, key: av.Packet) -> av.VideoFrame | None:
         """None for a damaged one, which is reported when its stretch is decoded."""
         if not self._last or self._last[0] is not key:
-            pictures = self._decoder.clean_pictures(key) + self._decoder.drain(key.time_base)
+            pictures = self._decoder.clean_pictures(key) + self._decoder.drain()
             self._last = key, pictures[0] if pictures else None
         return self._last[1]
 

@@ -107,7 +107,7 @@ class VideoFile(Source):
         skimmer = Skimmer(decoder, lambda: self.pace if can_skim else None)
         for part in skimmer.skim(self._packets()):
             if isinstance(part, Skipped):
-                yield from ((picture, None) for picture in decoder.drain(self._stream.time_base))
+                yield from ((picture, None) for picture in decoder.drain())
                 yield part.picture, part
                 continue
             if part.pts is not None and part.time_base:

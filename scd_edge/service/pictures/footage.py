@@ -10,7 +10,7 @@ import numpy as np
 from scd_edge.detection.regions import Box
 from scd_edge.io.motion import has_moved, thumbnail
 from scd_edge.io.sources.base import Frame, Reel
-from scd_edge.monitor.packing import from_jpeg, to_jpeg
+from scd_edge.monitor.jpeg import from_jpeg, to_jpeg
 from scd_edge.monitor.sampling import Sampler
 from scd_edge.service.pictures.clips import to_clip
 

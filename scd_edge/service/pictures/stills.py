@@ -11,7 +11,7 @@ from scd_edge.io.depth import to_rgb8
 from scd_edge.io.images import resize, size_of
 from scd_edge.monitor import ChangeEvent, Monitor
 from scd_edge.monitor.areas import redacted
-from scd_edge.monitor.packing import from_jpeg, to_jpeg
+from scd_edge.monitor.jpeg import from_jpeg, to_jpeg
 
 THING_PX = 320  # along its longer side
 MAX_PIXELS = 1920 * 1080

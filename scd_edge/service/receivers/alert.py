@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from scd_edge.errors import InputError
-from scd_edge.monitor.packing import from_jpeg, to_jpeg
+from scd_edge.monitor.jpeg import from_jpeg, to_jpeg
 from scd_edge.service.config import topic_name
 from scd_edge.service.pictures.comparison import before_and_after
 from scd_edge.service.protocol import CameraHandle

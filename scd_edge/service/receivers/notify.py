@@ -12,7 +12,7 @@ from pydantic import SecretStr
 
 from scd_edge.errors import InputError
 from scd_edge.io.sources import demo
-from scd_edge.monitor.packing import to_jpeg
+from scd_edge.monitor.jpeg import to_jpeg
 from scd_edge.service.pictures.comparison import before_and_after
 from scd_edge.service.receivers.alert import Alert, comparison
 from scd_edge.service.receivers.delivery import DeliveryError

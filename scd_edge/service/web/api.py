@@ -12,7 +12,7 @@ from starlette.routing import Mount, Route
 
 from scd_edge.errors import InputError
 from scd_edge.monitor.areas import redacted
-from scd_edge.monitor.packing import to_jpeg
+from scd_edge.monitor.jpeg import to_jpeg
 from scd_edge.service.protocol import CameraHandle
 from scd_edge.service.web.answers import Json, media, refuse
 from scd_edge.service.web.cameras import Cameras, describe
@@ -41,7 +41,8 @@ def create_app(box: str, handles: Sequence[CameraHandle], unwatched: Sequence[st
         return Json({"working": working}, 200 if working else 503)
 
     def frame(request: Request) -> Response:
-        camera_of(request).look_soon()
+        if "hurry" in request.query_params:
+            camera_of(request).look_soon()
         status = camera_of(request).status()
         picture = status.picture  # while a mask is being saved, it may not have that one yet
         return media(None if picture is None else to_jpeg(redacted(picture, status.areas)))

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from scd_edge.detection.regions import Box
 from scd_edge.errors import InputError
 from scd_edge.io.settings import Settings, SettingsT, checked
-from scd_edge.monitor.packing import from_jpeg, to_jpeg
+from scd_edge.monitor.jpeg import from_jpeg, to_jpeg
 from scd_edge.service.history.event_log import EventFilter, EventLog, find_events
 from scd_edge.service.history.queries import History, Step, unwatched
 from scd_edge.service.protocol import CameraHandle

@@ -34,9 +34,9 @@ export function statusPills(camera) {
   return h("span.pills", !camera.armed && pill("Disarmed", "grey"), pill(text, tone, "status"));
 }
 
-// `layers` lie on the picture, under the changes.
-export function liveView(camera, properties, ...layers) {
-  const path = `api/cameras/${camera.key}/frame.jpg`;
+// `layers` lie on the picture, under the changes. One that is `hurried` keeps its camera looking.
+export function liveView(camera, { hurried, ...properties }, ...layers) {
+  const path = `api/cameras/${camera.key}/frame.jpg${hurried ? "?hurry" : ""}`;
   const { value, stamp } = camera.frames ? media(path, camera.frames, camera.picture_time) : {};
   const [, , veil] = statusOf(camera);
   const age = serverNow() - stamp;
