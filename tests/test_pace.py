@@ -1,8 +1,11 @@
 """Looking seldom and decoding little, with nothing lost."""
 
+import gc
 import math
+import weakref
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import av
 import numpy as np
@@ -14,10 +17,12 @@ from test_alerts import GREEN, wears, with_visitor
 from time_lapse import STATE, stored
 
 from scd_edge.io.sources import live, open_source
+from scd_edge.io.sources.base import Reel
 from scd_edge.io.sources.decoding import Decoder
 from scd_edge.io.sources.pace import Pace
 from scd_edge.io.sources.settings import SourceSettings
 from scd_edge.io.sources.stream import NetworkCamera, live_pictures
+from scd_edge.service.pictures.footage import Footage
 
 FPS, USUAL = 10, Pace(dwell_s=30, fps=5)
 
@@ -127,6 +132,16 @@ def test_a_clip_shows_a_visitor_who_came_between_key_frames(empty_yard, yard_wit
     assert [(line["since"], line["time"]) for line in new_changes(result)] == [(12, 42)]
     ((clip,),) = stored("SELECT clip FROM clips")
     assert sum(wears(frame, GREEN) for frame in clip_frames(clip)) >= 3
+
+
+@pytest.mark.quick
+def test_reels_are_let_go_even_if_no_frame_is_analysed():
+    kept, reels = Footage(None), weakref.WeakSet()
+    for time_s in range(0, 600, 2):
+        reels.add(reel := Mock(Reel, start_s=time_s, end_s=time_s + 2))
+        kept.tape(time_s, [reel])
+    gc.collect()
+    assert 8 <= len(reels) <= 10
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ class Evidence:
         """Take its reels, and unless the monitor is to have it, the frame too."""
         footage, pending = self._footage, self._monitor.report.pending
         if self._with_clips and self._monitor.picture is not None:
-            footage.tape(frame.reels)
+            footage.tape(frame.time_s, frame.reels)
             if not is_look and footage.wants(frame.time_s):
                 footage.add(frame.time_s, self._as_watched(frame), pending)
 

@@ -70,8 +70,10 @@ class Footage:
     def wants(self, time_s: float) -> bool:
         return self._sampler.is_due(time_s)
 
-    def tape(self, reels: Sequence[Reel]) -> None:
-        self._reels += reels
+    def tape(self, time_s: float, reels: Sequence[Reel]) -> None:
+        self._reels = [*(reel for reel in self._reels if self._is_needed(reel, time_s)), *reels]
+        while sum(reel.end_s - reel.start_s for reel in self._reels) > MOST_REELS_S:
+            self._develop(self._reels.pop(0))
 
     def add(self, time_s: float, picture: np.ndarray, pending: Sequence[Box]) -> None:
         is_time_lapse, self._seen_s = time_s - self._seen_s > LENGTH_S, time_s
@@ -79,9 +81,6 @@ class Footage:
             return
         self._follow(time_s, pending)
         self._keep(time_s, picture)
-        self._reels = [reel for reel in self._reels if self._is_needed(reel, time_s)]
-        while sum(reel.end_s - reel.start_s for reel in self._reels) > MOST_REELS_S:
-            self._develop(self._reels.pop(0))
         while self.size > MAX_BYTES and len(self._shots) > 2:
             del self._shots[self._least_needed(time_s)]
 
@@ -94,7 +93,7 @@ class Footage:
         return to_clip(_played(shots)) if len(shots) > 1 else None
 
     def _is_needed(self, reel: Reel, time_s: float) -> bool:
-        if (last := self._shots[-1]).time_s <= reel.start_s and reel.end_s <= last.until_s:
+        if any(s.time_s <= reel.start_s and reel.end_s < s.until_s for s in self._shots[-1:]):
             return False  # whoever passed has left nothing
         return reel.end_s >= time_s - REELS_KEPT_S or any(
             _is_in(reel.start_s, reel.end_s + 1, each.clip_start_s) for each in self._waiting

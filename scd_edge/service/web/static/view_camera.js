@@ -33,7 +33,7 @@ export function cameraView(camera) {
         h("div", h("h2", camera.title), h("p.quiet.clock", clock(camera))),
         statusPills(camera),
       ),
-      liveView(camera, { ...pointing, hurried: true }, isEditing ? editorLayers(camera) : layers(camera)),
+      liveView(camera, { ...pointing, hurried: true }, (isEditing ? editorLayers : layers)(camera)),
       !isEditing && tools(camera),
       cameraWarnings(camera),
       h("p.quiet.pipeline", pipeline(camera)),
