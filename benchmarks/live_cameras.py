@@ -34,9 +34,9 @@ for _ in av.open(sys.argv[1], options={'rtsp_transport': 'tcp'}).decode(video=0)
 class Rig(ExitStack):
     """A server with a camera for each story."""
 
-    def __init__(self, folder, stories, size=(640, 360), fps=FPS):
+    def __init__(self, stories, size=(640, 360), fps=FPS):
         super().__init__()
-        self.stories, paths = stories, [recorded(each, folder, size, fps) for each in stories]
+        self.stories, paths = stories, [recorded(each, size, fps) for each in stories]
         self.folder = Path(self.enter_context(TemporaryDirectory()))
         self.server = mediamtx(self.folder)
         self.callback(self.server.stop)
@@ -77,10 +77,10 @@ class Rig(ExitStack):
         delays = {}
         for line, read_at in zip(run.lines, run.read_at, strict=False):
             number = int(line["camera"])
-            if story([line]) == ["new change"] and (at_s := self.stories[number].event_at_s):
-                came = self.started + at_s - self.leads_s[number]
+            if story([line]) == ["new change"] and (event := self.stories[number].event):
+                came = self.started + event.since - self.leads_s[number]
                 delays.setdefault(number, round(float(read_at - came), 1))
-        return {n: delays.get(n) for n, each in enumerate(self.stories) if each.event_at_s}
+        return {n: delays.get(n) for n, each in enumerate(self.stories) if each.event}
 
 
 def cores(processes, seconds):
@@ -96,9 +96,9 @@ def mixed(busy, calm):
     return [*islice(cycle(BUSY), busy), *islice(cycle(CALM), calm)]
 
 
-def beside_motion(folder, _):
+def beside_motion(_):
     for name, stories in (("half busy", mixed(4, 4)), ("calm", mixed(0, 8))):
-        with Rig(folder, stories) as rig:
+        with Rig(stories) as rig:
             run, motion = rig.watch(range(8)), rig.motion(range(8))
             time.sleep(SETTLE_S)
             ours, theirs = cores([run.process, motion], STORY_S if BUSY[0] in stories else 40)
@@ -106,17 +106,17 @@ def beside_motion(folder, _):
         print(f"  {dict(Counter(run.story))}; delays: {rig.delays_s(run)}")
 
 
-def large(folder, _):
-    with Rig(folder, CALM[:1], (1920, 1080), 30) as rig:
+def large(_):
+    with Rig(CALM[:1], (1920, 1080), 30) as rig:
         run, decoder = rig.watch([0]), rig.start(sys.executable, "-c", DECODE, rig.url(0))
         time.sleep(SETTLE_S)
         ours, theirs = cores([run.process, decoder], 40)
     print(f"1080p: {ours:.3f} cores, and PyAV {theirs:.3f}; ratio {ours / theirs:.2f}; {run.story}")
 
 
-def site(folder, minutes):
+def site(minutes):
     stories = mixed(16, 48)
-    with Rig(folder, stories) as rig:
+    with Rig(stories) as rig:
         run, alone = rig.watch(range(64)), {n: rig.watch([n]) for n in (0, 2)}
         while any(each["status"] != "clear" for each in run.cameras().values()):
             time.sleep(1)
@@ -145,10 +145,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("trial", choices=trials)
     parser.add_argument("--minutes", type=int, default=30)
-    parser.add_argument("--clips", type=Path, default=Path(".benchmarks/streams"))
     arguments = parser.parse_args()
-    arguments.clips.mkdir(parents=True, exist_ok=True)
-    trials[arguments.trial](arguments.clips, arguments.minutes)
+    trials[arguments.trial](arguments.minutes)
 
 
 if __name__ == "__main__":

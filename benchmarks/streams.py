@@ -11,28 +11,40 @@ from pathlib import Path
 import av
 import numpy as np
 
+from scd_edge.learning.evaluation.events import Truth
+
 FPS, KEY_FRAME_EVERY_S = 15, 2
+FOLDER = Path(__file__).parents[1] / ".benchmarks/streams"
 
 
 @dataclass(frozen=True)
 class Story:
     clip: str
     turns_s: tuple[float, ...]  # the clip's times at which it turns around
-    event_at_s: float | None = None  # in the story
+    event: Truth | None = None
 
 
 # Each begins with an empty view. A thing is left or taken, which playing backwards undoes.
-HALL = Story("hall", (0, 0.3) * 25 + (0, 2.9, 0) + (11.5, 6.4) * 5 + (0, 1.3) * 12 + (0,), 25.8)
-BOTTLE = Story("bottles", (0, 4.3) * 2 + (0,) + (11.8, 7) * 5 + (0, 6.2) * 3 + (0,), 24)
+HALL = Story(
+    "hall",
+    (0, 0.3) * 25 + (0, 2.9, 0) + (11.5, 6.4) * 5 + (0, 1.3) * 12 + (0,),
+    Truth(point=(0.34, 0.58), since=25.8, until=79.6),
+)
+BOTTLE = Story(
+    "bottles",
+    (0, 4.3) * 2 + (0,) + (11.8, 7) * 5 + (0, 6.2) * 3 + (0,),
+    Truth(point=(0.15, 0.6), since=24, until=72.4),
+)
 BUSY = HALL, Story("visitors", (0, 4.3) * 2 + (0, 60, 0)), BOTTLE, Story("car-park", (0, 60, 0))
 CALM = Story("visitors", (0, 4.3) * 5 + (0,)), Story("bottles", (0, 4.3) * 5 + (0,))
 
 
-def recorded(story, folder, size=(640, 360), fps=FPS):
+def recorded(story, size=(640, 360), fps=FPS):
     """As a camera sends it: H.264 with no B-frames, at 0.3 bits a pixel or else 4 Mbit/s."""
     name = f"{story.clip}-{max(story.turns_s)}-{size[1]}p.mp4"
-    if (path := Path(folder) / name).exists():
+    if (path := FOLDER / name).exists():
         return path
+    FOLDER.mkdir(parents=True, exist_ok=True)
     with av.open(f"{os.environ['SCD_DATA']}/clips/{story.clip}.mp4") as clip:
         frames = [frame for frame in clip.decode(video=0) if frame.time <= max(story.turns_s)]
     own_times = np.array([frame.time for frame in frames])

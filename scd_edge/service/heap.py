@@ -5,7 +5,7 @@ import platform
 import time
 
 M_ARENA_MAX, ARENAS = -8, 2
-TRIM_EVERY_S = 10.0
+TRIM_EVERY_S = 3.0
 
 
 class Heap:

@@ -81,6 +81,7 @@ class Footage:
             return
         self._follow(time_s, pending)
         self._keep(time_s, picture)
+        self._shots = [s for s in self._shots if self._is_recent_or_awaited(s, time_s)]
         while self.size > MAX_BYTES and len(self._shots) > 2:
             del self._shots[self._least_needed(time_s)]
 
@@ -91,6 +92,10 @@ class Footage:
                 self._develop(reel)
         shots = [shot for shot in self._shots if shot.is_in(start_s)]
         return to_clip(_played(shots)) if len(shots) > 1 else None
+
+    def _is_recent_or_awaited(self, shot: _Shot, time_s: float) -> bool:
+        is_recent = shot.until_s >= time_s - MOST_REELS_S
+        return is_recent or any(shot.is_in(each.clip_start_s) for each in self._waiting)
 
     def _is_needed(self, reel: Reel, time_s: float) -> bool:
         if any(s.time_s <= reel.start_s and reel.end_s < s.until_s for s in self._shots[-1:]):
