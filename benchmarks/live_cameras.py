@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 from servers import Run, mediamtx, program, story
-from streams import BUSY, CALM, FPS, publish, recorded
+from streams import BUSY, CALM, FPS, ROOM, SHAKEN, publish, recorded
 
 SETTLE_S, STORY_S = 15, 100
 LONGEST_LEAD_S = 8  # cameras are not in step
@@ -97,17 +97,18 @@ def mixed(busy, calm):
 
 
 def beside_motion(_):
-    for name, stories in (("half busy", mixed(4, 4)), ("calm", mixed(0, 8))):
+    trials = {"half busy": mixed(4, 4), "calm": [ROOM] * 8, "calm but shaken": [SHAKEN] * 8}
+    for name, stories in trials.items():
         with Rig(stories) as rig:
             run, motion = rig.watch(range(8)), rig.motion(range(8))
             time.sleep(SETTLE_S)
-            ours, theirs = cores([run.process, motion], STORY_S if BUSY[0] in stories else 40)
+            ours, theirs = cores([run.process, motion], STORY_S if BUSY[0] in stories else 32)
         print(f"{name}: {ours:.3f} cores, and Motion {theirs:.3f}; ratio {ours / theirs:.2f}")
         print(f"  {dict(Counter(run.story))}; delays: {rig.delays_s(run)}")
 
 
 def large(_):
-    with Rig(CALM[:1], (1920, 1080), 30) as rig:
+    with Rig([ROOM], (1920, 1080), 30) as rig:
         run, decoder = rig.watch([0]), rig.start(sys.executable, "-c", DECODE, rig.url(0))
         time.sleep(SETTLE_S)
         ours, theirs = cores([run.process, decoder], 40)

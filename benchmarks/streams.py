@@ -36,7 +36,7 @@ BOTTLE = Story(
     Truth(point=(0.15, 0.6), since=24, until=72.4),
 )
 BUSY = HALL, Story("visitors", (0, 4.3) * 2 + (0, 60, 0)), BOTTLE, Story("car-park", (0, 60, 0))
-CALM = Story("visitors", (0, 4.3) * 5 + (0,)), Story("bottles", (0, 4.3) * 5 + (0,))
+ROOM, SHAKEN = CALM = Story("visitors", (0, 4.3) * 5 + (0,)), Story("bottles", (0, 4.3) * 5 + (0,))
 
 
 def recorded(story, size=(640, 360), fps=FPS):

@@ -341,8 +341,8 @@ class Monitor:
 
     @property
     def is_calm(self) -> bool:
-        """Whether nothing was moving in the last frame, of a camera that does not patrol."""
-        return len(self._scenes) == 1 and self._scenes[0].is_calm
+        """Whether nothing is settling, whatever passes by. A patrolling camera never is."""
+        return len(self._scenes) == 1 and self._scenes[0].is_calm and not self.report.pending
 
     @property
     def next_due_s(self) -> float:

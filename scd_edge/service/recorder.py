@@ -159,7 +159,7 @@ class Recorder:
             self._timers_due_s = math.inf
             state.commit_timers(None)
         elif monitor.report.pending:
-            self._timers_due_s = time_s + max(TIMERS_EVERY_S, early_s / 20)
+            self._timers_due_s = time_s + max(TIMERS_EVERY_S, early_s / 10)
             state.commit_timers(monitor.pack_timers(self._source.origin_s))
 
     def _pass_time(self, time_s: float) -> None:

@@ -60,6 +60,7 @@ class Decoder:
         """Each thread after the first holds the pictures back by one."""
         self.codec = codec = video.codec_context if isinstance(video, av.VideoStream) else video
         self._on_damage, self._on_too_large = on_damage, on_too_large
+        self.is_intra_only = codec.codec.intra_only
         self._is_smeared = self._awaits_key_packet = False
         self._time_base: Any = Fraction(1)
         self._rotation = 0  # a twin's pictures, or the hardware's, do not state it

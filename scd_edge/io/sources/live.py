@@ -114,7 +114,7 @@ class LiveSource(Source):
     def note_packet(self, packet: av.Packet, decoder: Decoder) -> bool:
         """Return whether it can go undecoded, unless its picture is asked for."""
         now_s, schedule = time.monotonic(), self.schedule
-        if decoder.codec.codec.intra_only:
+        if decoder.is_intra_only:
             return True
         if packet.is_keyframe:
             schedule.note_key_frame(now_s)

@@ -33,12 +33,12 @@ class Pace:
 
     @cached_property
     def busy_skip_s(self) -> float:
-        """How long a stretch between key frames may go unseen, whatever moves in it."""
+        """How long a stretch between key frames may go unseen, whatever happens in it."""
         return min(KEY_FRAME_SLACK / self.look_fps, self.dwell_s / 2)
 
     @cached_property
     def calm_skip_s(self) -> float:
-        """And if nothing moved before it. What comes meanwhile is noticed this much later."""
+        """And if nothing was settling before it. What comes meanwhile is noticed this much later."""
         return max(self.busy_skip_s, min(self.dwell_s / 4, LONGEST_LIVE_SKIP_S))
 
     @cached_property
@@ -83,8 +83,9 @@ class Schedule:
     def is_look_due(self, now_s: float) -> bool:
         if self._is_key_due or now_s >= self._asked_s:
             return _is_new_turn(now_s, self._looked_s, self.pace.fps)
-        is_next = _is_new_turn(now_s, self._looked_s, self.pace.look_fps)
-        return is_next and not self.waits_for_key_frames(now_s)
+        if self.waits_for_key_frames(now_s):
+            return False
+        return _is_new_turn(now_s, self._looked_s, self.pace.look_fps)
 
     def is_film_due(self, now_s: float) -> bool:
         pace = self.pace

@@ -16,7 +16,8 @@ from scd_edge.monitor.settings import Areas
 
 MILLISECONDS = Fraction(1, 1000)
 # With no frames in hand, the encoder needs little memory.
-OPTIONS = {"preset": "veryfast", "tune": "zerolatency", "crf": "26", "threads": "1"}
+OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "26", "threads": "1"}
+OPTIONS["x264-params"] = "cabac=1:deblock=1"  # a far smaller file, in no more time
 SEAL = struct.Struct(">I4sI")
 # A light that goes out can raise an event in every camera at once.
 _one_at_a_time = threading.Lock()
