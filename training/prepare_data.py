@@ -2,7 +2,7 @@
 
     python training/prepare_data.py $SCD_DATA OUT       # needs: pip install transformers
 
-The classes that the outlines in train/photos lack are model-labelled, by DETR.
+The classes that the outlines in train/photos/coco lack are model-labelled, by DETR.
 `make shipped-base` runs this, and then renders scenes into OUT/renders.
 """
 
@@ -17,26 +17,20 @@ import transformers
 from PIL import Image
 from torchvision.ops import box_iou, masks_to_boxes
 
-from scd_edge.learning.data.objects import CLASS_LABELS
-
 DETECTOR, DETECTED_SIDE_PX = "facebook/detr-resnet-50", 320
 LEAST_SCORE, LEAST_OVERLAP = 0.8, 0.5
 # This video shows the room of the sample clip visitors.mp4.
 LEFT_OUT = "people-detection-*"
 
 
-def classes_of(path, processor, model, is_salient):
-    """Of each outlined instance in a photo. None for one that the detector does not find.
-
-    It would not overlook a salient person or vehicle, so a salient thing is otherwise an object.
-    """
+def classes_of(path, processor, model):
+    """Of each outlined instance in a photo. None for one that the detector does not find."""
     photo = Image.open(path).convert("RGB")
     outputs = model(**processor(photo, return_tensors="pt"))
     (found,) = processor.post_process_object_detection(outputs, LEAST_SCORE, [photo.size[::-1]])
     names = [model.config.id2label[label] for label in found["labels"].tolist()]
     instances = torch.from_numpy(np.array(Image.open(path.with_suffix(".png"))))
-    unfound = "object" if is_salient and not CLASS_LABELS.keys() & names else None
-    classes = [unfound] * int(instances.max())
+    classes = [None] * int(instances.max())
     for number in instances.unique()[1:].tolist() if names else []:
         overlaps = box_iou(masks_to_boxes((instances == number)[None]), found["boxes"])[0]
         if overlaps.max() > LEAST_OVERLAP:
@@ -45,13 +39,13 @@ def classes_of(path, processor, model, is_salient):
 
 
 @torch.inference_mode()
-def annotate(folder, is_salient):
+def annotate(folder):
     """Write FOLDER.json, which names each photo's instances."""
     size = {"shortest_edge": DETECTED_SIDE_PX, "longest_edge": 2 * DETECTED_SIDE_PX}
     processor = transformers.AutoImageProcessor.from_pretrained(DETECTOR, size=size)
     model = transformers.DetrForObjectDetection.from_pretrained(DETECTOR).eval()
     found = {
-        path.stem: {"instances": classes_of(path, processor, model, is_salient)}
+        path.stem: {"instances": classes_of(path, processor, model)}
         for path in sorted(folder.glob("*.jpg"))
     }
     folder.with_suffix(".json").write_text(json.dumps(found))
@@ -79,8 +73,7 @@ def main():
         camera, time = picture.parent.parent.name, picture.parent.name
         (both := out / "webcams" / camera / "both").mkdir(exist_ok=True)
         shutil.copyfile(picture, both / f"{time}-{picture.name}")
-    annotate(out / "photos/coco", is_salient=False)
-    annotate(out / "photos/ecssd", is_salient=True)
+    annotate(out / "photos/coco")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ steps: 3000
 validate_every: 3000
 artefact_share: 0.08
 parallax_share: 0.1
-night_share: 0.12
 shares:
   photo: 0.17
   rendered: 0.22

@@ -14,7 +14,7 @@ from scd_edge.io.pairs import Pair
 from scd_edge.learning.data import changes, views
 from scd_edge.learning.data.artefacts import spoiled
 from scd_edge.learning.data.geometry import crop, crowd, follow, nudge, plain, random_flow, turned
-from scd_edge.learning.data.light import by_night, record, relight, sway
+from scd_edge.learning.data.light import record, relight, sway
 from scd_edge.learning.data.masks import UNCHANGED, UNSCORED
 from scd_edge.learning.data.objects import ObjectLibrary
 from scd_edge.learning.data.scenes import Scene, by_share, picture
@@ -116,11 +116,9 @@ class Batches(torch.utils.data.Dataset[list[Batch]]):
         strength = LIGHT_STRENGTH[scene.kind] * (0.15 if rng.random() < 0.25 else 1)
         is_coarse = (scene.kind == "photo" and not hard) or rng.random() < 0.3
         resolution = rng.uniform(0.45, 1) if is_coarse else 1
-        images = [before, pair.after]
-        if _by_chance(rng, self._recipe.night_share):
-            dark = (np.s_[:1], np.s_[1:], np.s_[:], np.s_[:])[rng.integers(4)]
-            images[dark] = by_night(images[dark], rng)
-        before, after = (record(relight(i, rng, strength), rng, resolution) for i in images)
+        before, after = (
+            record(relight(image, rng, strength), rng, resolution) for image in (before, pair.after)
+        )
         pair = Pair(before, after, pair.mask)
         return spoiled(pair, rng) if _by_chance(rng, self._recipe.artefact_share) else pair
 

@@ -28,19 +28,6 @@ def relight(image: np.ndarray, rng: Generator, strength: float) -> np.ndarray:
     return cv2.LUT(levels, (np.linspace(0, 1, 256) ** gamma * 255).round().astype(np.uint8))
 
 
-def by_night(images: list[np.ndarray], rng: Generator) -> list[np.ndarray]:
-    """Show uint8 pictures by the same few lamps, in colour or as under infrared."""
-    pools = np.exp(rng.uniform(0.3, 0.9) * _field(images[0], rng, int(rng.integers(2, 5))))
-    light = (rng.uniform(0.2, 0.6) * pools).clip(0, 1.3)[..., None].astype(np.float32)
-    is_infrared = rng.random() < 0.6
-    # Infrared has little to do with colour, so any mix of the channels may stand for it.
-    colour = np.tile(rng.dirichlet((2, 2, 2)), (3, 1)) if is_infrared else np.diag(_sun_colour(rng))
-    return [
-        (cv2.transform(image.astype(np.float32), colour) * light).clip(0, 255).astype(np.uint8)
-        for image in images
-    ]
-
-
 def record(image: np.ndarray, rng: Generator, resolution: float) -> np.ndarray:
     """Pass a uint8 picture through a cheap camera with `resolution` (0..1) of its pixels a side."""
     small = cv2.resize(image, None, fx=resolution, fy=resolution, interpolation=cv2.INTER_LINEAR)

@@ -23,7 +23,7 @@ MEANING, DETAIL = 96, 48  # the signature's learned channels, from DINOv2 and fr
 WIDTH, SIDE_WIDTH = 64, 64
 CODE_SLOPE = 4  # a code this steep is nearly a bit, but still shows where a bit is unsure
 UPSAMPLING = 4  # from a cell to the score map
-FALSE_ALARM_WEIGHT, CLASS_WEIGHT = 0.1, 0.5
+FALSE_ALARM_WEIGHT, CLASS_WEIGHT = 0.1, 0.3
 
 
 class Verifier(DescribingModel):

@@ -58,7 +58,6 @@ class TrainingRecipe(Settings):
     # and those whose earlier view is bent a little, as by a step to the side.
     artefact_share: Share = 0.0
     parallax_share: Share = 0.0
-    night_share: Share = 0.0  # and those in which one picture, or both, is lit as at night
     # Recent pairs that join each batch. They need not pass scd-base's frozen layers again.
     replayed_pairs: NonNegativeInt = 0
     optimiser: Literal["adamw", "muon", "sgd"] = "adamw"
