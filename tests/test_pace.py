@@ -77,7 +77,8 @@ def test_looks_are_frames_that_fps_would_take_and_enough_for_the_dwell():
         pace = Pace(dwell_s, fps)
         assert fps / pace.look_fps == pytest.approx(round(fps / pace.look_fps))
         assert pace.look_fps == fps or 1 / pace.look_fps <= min(2, dwell_s / 15) * 1.01
-        assert pace.busy_skip_s <= pace.calm_skip_s <= pace.still_skip_s <= dwell_s / 2
+        assert pace.busy_skip_s <= pace.calm_skip_s <= dwell_s / 2
+        assert pace.still_skip_s <= dwell_s / 2
 
 
 @pytest.mark.quick

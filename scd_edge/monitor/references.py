@@ -10,12 +10,10 @@ from scd_edge.inference.spec import CodeLimits
 from scd_edge.io.depth import Levels
 from scd_edge.io.images import size_of
 from scd_edge.monitor.cells import cell_detail, differing_share, grown, shifted
-from scd_edge.monitor.jpeg import KeptPicture
 from scd_edge.monitor.match import Match, Shift, View
 from scd_edge.monitor.shifts import Located
 
 MAX_REFERENCES, MAX_DISMISSED = 12, 50
-PUT_AWAY_AFTER_S = 600.0
 
 
 @dataclass(frozen=True)
@@ -45,11 +43,10 @@ class References:
     def __init__(self, view: View, limits: CodeLimits) -> None:
         """Empty references, with the shapes of `view`."""
         self.codes, self.limits = view.codes[None].copy(), limits
-        self._pictures = [KeptPicture(view.picture)]  # each is replaced, and never written to
-        self.size_wh = size_of(view.picture)
+        self._pictures = [view.picture]  # each is replaced, and never written to
         self._shows = np.zeros(self.codes.shape[:3], bool)
         self._matched_at_s = [-np.inf]
-        self._detail: tuple[KeptPicture, np.ndarray] | None = None
+        self._detail: tuple[np.ndarray, np.ndarray] | None = None
         self.dismissed: list[Look] = []  # false alarms, which are normal too
         self.sharpness = 0.0  # of the first, when it was learned
         self.revision = 1  # rises whenever there is something new to store
@@ -61,7 +58,7 @@ class References:
         pictures = [look.picture for look in stored.looks]
         codes = np.stack([encode(picture) for picture in pictures])
         references = cls(View(codes[0], pictures[0]), limits)
-        references.codes, references._pictures = codes, list(map(KeptPicture, pictures))
+        references.codes, references._pictures = codes, pictures
         references._shows = np.stack([look.cells for look in stored.looks])
         references._matched_at_s *= len(codes)
         references.dismissed, references.sharpness = list(stored.dismissed), stored.sharpness
@@ -76,7 +73,11 @@ class References:
         return len(self.codes)
 
     def look(self, index: int) -> Look:
-        return Look(self._pictures[index].rgb, self._shows[index].copy())
+        return Look(self._pictures[index], self._shows[index].copy())
+
+    @property
+    def size_wh(self) -> tuple[int, int]:
+        return size_of(self._pictures[0])
 
     @property
     def codes_shape(self) -> tuple[int, ...]:
@@ -93,9 +94,6 @@ class References:
     def match(self, time_s: float, view: View, found: Located, ignored: np.ndarray) -> Match:
         (index, *others), shift, known = found.order, found.shift, self.known
         self._matched_at_s[index] = time_s
-        for picture, matched_s in zip(self._pictures, self._matched_at_s, strict=True):
-            if time_s - matched_s > PUT_AWAY_AFTER_S:
-                picture.put_away()
         reference, missing = self.codes[index].copy(), known & ~self._shows[index]
         for other in others if missing.any() else ():
             cells = missing & self._shows[other]
@@ -111,7 +109,7 @@ class References:
             shift=shift,
             aligned=aligned,
             codes=codes,
-            reference=View(reference, self._pictures[index].take_out()),
+            reference=View(reference, self._pictures[index]),
             comparable=comparable,
             detailed=comparable & self._detailed(),
             distances=differing_share(codes, reference),
@@ -148,7 +146,7 @@ class References:
         """Keep these cells of a frame as the look of a new light."""
         self.codes = np.concatenate([self.codes, match.codes[None]])
         self._shows = np.concatenate([self._shows, cells[None]])
-        self._pictures.append(KeptPicture(match.aligned.picture))
+        self._pictures.append(match.aligned.picture)
         self._matched_at_s.append(time_s)
         self.revision += 1
         if len(self) > MAX_REFERENCES:
@@ -168,19 +166,18 @@ class References:
     def _detailed(self) -> np.ndarray:
         picture = self._pictures[0]
         if self._detail is None or self._detail[0] is not picture:
-            detail = cell_detail(picture.rgb, self.codes_shape)
+            detail = cell_detail(picture, self.codes_shape)
             self._detail = picture, detail >= np.median(detail)
         return self._detail[1]
 
     def _paint(self, index: int, view: View, cells: np.ndarray) -> None:
         mask = cv2.resize(cells.view(np.uint8), self.size_wh, interpolation=cv2.INTER_NEAREST)
-        painted = cv2.copyTo(view.picture, mask, self._pictures[index].rgb.copy())
-        self._pictures[index] = KeptPicture(painted)
+        self._pictures[index] = cv2.copyTo(view.picture, mask, self._pictures[index].copy())
         self.codes[index, cells] = view.codes[cells]
         self.revision += 1
 
     def _drop(self, index: int) -> None:
-        view, known = View(self.codes[index], self._pictures.pop(index).rgb), self.known
+        view, known = View(self.codes[index], self._pictures.pop(index)), self.known
         self.codes, self._shows = (np.delete(a, index, axis=0) for a in (self.codes, self._shows))
         del self._matched_at_s[index]
         if (orphans := known & ~self.known).any():

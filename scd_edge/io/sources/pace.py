@@ -8,6 +8,7 @@ LOOKS_IN_A_DWELL, LONGEST_LOOK_S = 15, 2.0
 # Key frames this far apart, in looks, do as the looks. 60 frames at 29.97 a second are over 2 s.
 KEY_FRAME_SLACK = 1.25
 LONGEST_LIVE_SKIP_S, LONGEST_RECORDED_SKIP_S = 5.0, 15.0
+LEAST_DWELL_TO_SKIM_S = 6.0  # below it, a recording gives exactly the events of all its frames
 
 
 def turn_of(time_s: float, fps: float) -> int:
@@ -44,6 +45,8 @@ class Pace:
     @cached_property
     def still_skip_s(self) -> float:
         """And if it is known to end as it began, as only a recording's can be."""
+        if self.dwell_s < LEAST_DWELL_TO_SKIM_S:
+            return 0
         return max(self.busy_skip_s, min(self.dwell_s / 2, LONGEST_RECORDED_SKIP_S))
 
 
