@@ -341,7 +341,7 @@ class Monitor:
 
     @property
     def is_calm(self) -> bool:
-        """Whether nothing is settling, whatever passes by. A patrolling camera never is."""
+        """Whether nothing is moving or settling. A patrolling camera never is."""
         return len(self._scenes) == 1 and self._scenes[0].is_calm and not self.report.pending
 
     @property

@@ -91,10 +91,10 @@ class SceneModel:
 
     @property
     def is_calm(self) -> bool:
-        """Whether nothing is being learned, and no change seems to have just gone."""
+        """Whether nothing moves or is being learned, and no change seems to have just gone."""
         if not ((cells := self._cells) and self.can_repeat):
             return False
-        return not (self.changes.cells & cells.calm & ~cells.settled).any()
+        return not (cells.moving | (self.changes.cells & cells.calm & ~cells.settled)).any()
 
     @property
     def next_due_s(self) -> float:

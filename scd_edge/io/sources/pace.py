@@ -39,7 +39,7 @@ class Pace:
 
     @cached_property
     def calm_skip_s(self) -> float:
-        """And if nothing was settling. What comes meanwhile is noticed this much later."""
+        """And if the view was calm. What comes meanwhile is noticed this much later."""
         return max(self.busy_skip_s, min(self.dwell_s / 4, LONGEST_LIVE_SKIP_S))
 
     @cached_property
