@@ -1,6 +1,6 @@
 """Choosing which frames to analyse."""
 
-from scd_edge.io.sources.pace import turn_of
+from scd_edge.io.sources.pace import is_new_turn
 
 
 class Sampler:
@@ -13,9 +13,7 @@ class Sampler:
         self.last_at_s: float | None = None
 
     def is_due(self, time_s: float) -> bool:
-        return self.last_at_s is None or turn_of(time_s, self.fps) != turn_of(
-            self.last_at_s, self.fps
-        )
+        return self.last_at_s is None or is_new_turn(time_s, self.last_at_s, self.fps)
 
     def take(self, time_s: float) -> bool:
         if is_due := self.is_due(time_s):

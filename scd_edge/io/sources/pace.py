@@ -85,14 +85,14 @@ class Schedule:
 
     def is_look_due(self, now_s: float) -> bool:
         if self._is_key_due or now_s >= self._asked_s:
-            return _is_new_turn(now_s, self._looked_s, self.pace.fps)
+            return is_new_turn(now_s, self._looked_s, self.pace.fps)
         if self.waits_for_key_frames(now_s):
             return False
-        return _is_new_turn(now_s, self._looked_s, self.pace.look_fps)
+        return is_new_turn(now_s, self._looked_s, self.pace.look_fps)
 
     def is_film_due(self, now_s: float) -> bool:
         pace = self.pace
-        return pace.needs_more_for_clips and _is_new_turn(now_s, self._filmed_s, pace.clip_fps)
+        return pace.needs_more_for_clips and is_new_turn(now_s, self._filmed_s, pace.clip_fps)
 
     def note_picture(self, now_s: float, is_look: bool) -> None:
         self._filmed_s = now_s
@@ -101,5 +101,5 @@ class Schedule:
             self._asked_s = math.inf if self._asked_s <= now_s else self._asked_s
 
 
-def _is_new_turn(now_s: float, last_s: float, fps: float) -> bool:
+def is_new_turn(now_s: float, last_s: float, fps: float) -> bool:
     return last_s == -math.inf or turn_of(now_s, fps) != turn_of(last_s, fps)
